@@ -51,6 +51,13 @@ uncertainty_monitor:
       # Silence, here or of a moving transform, that brings DEFENSIVE. [s]
       timeout: 0.5
 
+    # The planner's path.
+    trajectory:
+      # A nav_msgs/Path or an Autoware Trajectory. Unset takes the arc that is being driven.
+      topic: ""
+      # The age from which a plan is stale, and the arc is taken instead. [s]
+      timeout: 2.0
+
     # The vehicle, and the path that it needs clear.
     vehicle:
       # Its frame: x forward, y left, z up from the ground.

@@ -127,6 +127,15 @@ class Ego(Group):
     timeout: Number = number(0.5, "s", "Silence, here or of a moving transform, that brings DEFENSIVE.", gt=0)
 
 
+class Trajectory(Group):
+    """The planner's path."""
+
+    topic: RosName = Field(
+        default="", description="A nav_msgs/Path or an Autoware Trajectory. Unset takes the arc that is being driven."
+    )
+    timeout: Number = number(2.0, "s", "The age from which a plan is stale, and the arc is taken instead.", gt=0)
+
+
 class Vehicle(Group):
     """The vehicle, and the path that it needs clear."""
 
@@ -238,6 +247,7 @@ class Config(Group):
     )
     shadow: bool = Field(default=False, description="Decide and report, but command nothing.")
     ego: Ego = Ego()
+    trajectory: Trajectory = Trajectory()
     vehicle: Vehicle = Vehicle()
     arbitration: Arbitration = Arbitration()
     policy: Policy = Policy()

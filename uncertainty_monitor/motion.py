@@ -1,8 +1,12 @@
-"""What the monitor reads besides detections: the vehicle's motion, transforms, camera models and the driver."""
+"""What the monitor reads besides detections: the vehicle's motion and plan, transforms, camera models and the driver."""
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 
 class Motion(NamedTuple):
@@ -11,6 +15,18 @@ class Motion(NamedTuple):
     stamp: int
     speed: float
     yaw_rate: float
+    #: Its pose in the message's frame, in metres and radians. NaN if the message has none.
+    x: float = math.nan
+    y: float = math.nan
+    yaw: float = math.nan
+
+
+class Plan(NamedTuple):
+    """The planner's path: finite points in `frame`, in metres and in driving order, with shape (points, 2)."""
+
+    stamp: int
+    frame: str
+    points: NDArray[np.float64]
 
 
 class Transform(NamedTuple):

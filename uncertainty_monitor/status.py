@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -31,6 +32,18 @@ class SourceStatus(NamedTuple):
     invalid: int
 
 
+class CauseDetail(NamedTuple):
+    """One of a status's causes, for a program to read."""
+
+    #: A constant of Cause.msg.
+    code: int
+    #: The source and the monitor's id of the object that it concerns: empty and 0 where there is none.
+    source: str
+    object_id: int
+    #: Since when it has stood, on the monitor's clock in nanoseconds.
+    since: int
+
+
 class Status(NamedTuple):
     """One decision. `stamp` is the monitor's time in nanoseconds."""
 
@@ -50,3 +63,9 @@ class Status(NamedTuple):
     take_over: bool = False
     #: Whether the decision is only reported, and commands nothing.
     shadow: bool = False
+    #: Metres from the bumper along the path that are known to be clear. Infinite when nothing bounds them.
+    clear_distance: float = math.inf
+    #: Whether `reset` would release a stop now.
+    can_reset: bool = False
+    #: One for each of `causes`, in their order.
+    details: tuple[CauseDetail, ...] = ()
