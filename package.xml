@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>uncertainty_monitor</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>A runtime safety monitor that slows or stops the vehicle when perception cannot be trusted</description>
   <maintainer email="maintainers@users.noreply.uncertaintymonitor.example">Uncertaintymonitor maintainers</maintainer>
   <license>Apache-2.0</license>
@@ -11,10 +11,10 @@
   <buildtool_depend>python3-venv</buildtool_depend>
   <buildtool_depend>rosidl_default_generators</buildtool_depend>
 
+  <depend>builtin_interfaces</depend>
   <depend>std_msgs</depend>
 
   <!-- The Python libraries come from pip, in the versions that pyproject.toml asks for. -->
-  <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>

@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.fuzz.campaign import campaign
 from tests.fuzz.targets import TARGETS
-from uncertainty_monitor import monitor, wire
+from uncertainty_monitor import monitor
 
 INPUTS = {"objects": 450_000, "vehicle": 200_000, "pictures": 50_000, "monitor": 300_000}
 INPUTS |= {"models": 2000, "parameters": 2000, "weights": 3000}
@@ -31,8 +31,8 @@ def main() -> int:
     parser.add_argument("--share", type=float, default=1.0, help="of the usual number of inputs")
     parser.add_argument("--first", type=int, default=0, help="the first episode, which is its seed")
     arguments = parser.parse_args()
-    # Compiling must not count as a hang.
-    (monitor if {"monitor", "models", "parameters"} & set(arguments.targets) else wire).compile_now()
+    # Compiling must not count as a hang. Even the readers' seeds come from a drive through the monitor.
+    monitor.compile_now()
     faults = 0
     for name in arguments.targets:
         tried, findings = campaign(TARGETS[name], arguments.share * INPUTS[name], arguments.first)

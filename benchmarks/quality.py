@@ -129,9 +129,9 @@ def main() -> None:
             show(f"{name} from {cut:.3f}", alone(checking, cut))
 
 
-def gathered(bags: Sequence[Path], config: Config, topic: str, model: Model | None) -> list[Gathered]:
+def gathered(bags: Sequence[Path], config: Config, topic: str, model: Model | None, subsets: int) -> list[Gathered]:
     """What `calibrate` fits its final model to."""
-    return [gather(bag, config, model, topic) for bag in bags]
+    return [gather(bag, config, model, topic, subsets) for bag in bags]
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ bool emergency
 bool take_over
 # Whether the monitor only reports, and commands nothing.
 bool shadow
-# The probability, 0 to 1, that the published objects are wrong on the path and within stopping distance.
+# The probability, 0 to 1, that the planner is wrong about the path within the stopping distance.
 float32 risk
 # In m/s, in either direction. Infinite when there is none.
 float32 speed_limit
@@ -26,3 +26,10 @@ string trusted_source
 # Why the mode is not NOMINAL, the gravest first.
 string[] causes
 SourceStatus[] sources
+# Metres from the bumper along the path that are known to be clear. Infinite when nothing bounds them.
+# NaN only in a status that is played from a recording older than this field.
+float32 clear_distance
+# Whether the reset service would release a stop now, or let the vehicle creep past an object that holds it at rest.
+bool can_reset
+# One for each of causes, in their order.
+Cause[] details

@@ -2,6 +2,7 @@
 /**/uncertainty_monitor:
   ros__parameters:
     # Keep only the detectors that you run: a silent one is a failed one.
+    # Give each 3D one its range, and its field_of_view unless it sees all round, or both are taken on trust.
     sources:
       centerpoint:  # DetectedObjects
         topic: /perception/object_recognition/detection/centerpoint/objects
@@ -16,6 +17,10 @@
 
     ego:
       topic: /localization/kinematic_state
+
+    # The planner's path, in place of the arc that is being driven. Older versions of Autoware publish it on
+    # /planning/scenario_planning/trajectory.
+    # trajectory: {topic: /planning/trajectory}
 
     vehicle:
       # Set these three from your vehicle_info.param.yaml.

@@ -12,13 +12,14 @@ uncertainty_monitor:
         classes: [""]
         # Its own class names or numbers, each with the class that it means. Usual names need none.
         # class_map: {NAME: VALUE}
-        # For a camera alone: the path in its image, as left, top, right and bottom shares of the size.
+        # For a camera alone with no transform, or if changed: the path in its image, as left, top, right and bottom
+        # shares of the size.
         path_region: [0.3, 0.55, 0.7, 1.0]
         # Sources that name the same sensor do not count as independent.
         sensor: ""
-        # How far it sees. 0 means as far as it has been seen to detect. [m]
+        # How far it sees, which bounds the clear distance. 0 takes it on trust. [m]
         range: 0.0
-        # Its view, about its frame's x axis. 0 means wherever it has been seen to detect. [degrees]
+        # Its view, about its frame's x axis. 0 takes it on trust. [degrees]
         field_of_view: 0.0
         # For a detector that is mute when it sees nothing: any topic that it sends as often.
         heartbeat: ""
@@ -28,7 +29,7 @@ uncertainty_monitor:
         timeout: 0.0
         # Silence that stops the vehicle if no source is healthy. 0 means 5 periods, and 0.5 s at least. [s]
         stop_timeout: 0.0
-        # Delay beyond its usual one that makes it unhealthy. [s]
+        # The age of its data on arrival that makes it unhealthy. [s]
         max_lag: 1.0
         # How long it may repeat itself exactly while the scene moves. [s]
         frozen_after: 0.4
@@ -94,31 +95,33 @@ uncertainty_monitor:
 
     # When to slow down, when to stop, and when to recover.
     policy:
-      # Risk that brings DEFENSIVE.
+      # Risk, of doubtful objects together, that ends the clear distance.
       defensive_threshold: 0.55
       # Risk below which DEFENSIVE may end.
       nominal_threshold: 0.45
-      # Doubt about a single object on the path that brings DEFENSIVE. Even odds are 0.5.
+      # The probability of an error about one object that does so. Even odds are 0.5.
       object_threshold: 0.4
-      # How far beside the path an object adds to the risk, less and less. [m]
-      fringe: 4.0
-      # Doubt about the whole scene that brings DEFENSIVE.
+      # How far beside the path anything but a vehicle still counts, less and less. [m]
+      fringe: 1.5
+      # Uncertainty about the whole scene that brings DEFENSIVE.
       scene_threshold: 0.5
-      # Doubt about the whole scene below which it ends.
+      # Uncertainty about the whole scene below which it ends.
       scene_clear_threshold: 0.35
-      # How long doubt about the whole scene lasts before SAFE_STOP. [s]
+      # How long the scene may be uncertain or gone before SAFE_STOP. [s]
       stop_dwell: 2.0
       # Time free of causes before each step back towards NOMINAL. [s]
       recovery_dwell: 1.0
+      # How long it waits at rest before it may creep past a lost object. [s]
+      hold_time: 5.0
       # Hold SAFE_STOP until reset is called. Turn off for unattended robots.
       latch: true
-      # The cap in DEFENSIVE. 0 uses defensive_share. [m/s]
+      # A fixed cap for all of DEFENSIVE. 0 uses defensive_share. [m/s]
       defensive_speed: 0.0
-      # The cap in DEFENSIVE, as a share of the speed before.
+      # The cap while an input is lost, as a share of the speed before.
       defensive_share: 0.6
-      # The cap never falls below this. [m/s]
+      # The least cap, and the speed where the path is not in sight. [m/s]
       creep_speed: 1.5
-      # How fast the limit falls in DEFENSIVE. [m/s²]
+      # How fast the limit falls to the cap. [m/s²]
       limit_fall_rate: 3.0
       # How fast the limit recovers. [m/s²]
       limit_rise_rate: 1.5

@@ -9,6 +9,9 @@ uncertainty_monitor:
     ego:
       topic: /odom
 
+    # Nav2's path, in place of the arc that is being driven.
+    # trajectory: {topic: /plan}
+
     vehicle:
       width: 0.45
       front: 0.25

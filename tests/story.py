@@ -12,6 +12,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from uncertainty_monitor.config import parse
 from uncertainty_monitor.detections import DETECTION, Label
 from uncertainty_monitor.monitor import Monitor
+from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.wire import ObjectReader, ObjectWriter, layout_of
 
 SECOND, START = 10**9, 1_700_000_000 * 10**9
@@ -53,6 +54,26 @@ def twist(stamp, speed, yaw_rate=0.0):
     return serialize(make("geometry_msgs/TwistStamped", header(stamp, "base_link"), motion))
 
 
+def _pose(x, y, yaw):
+    return make(
+        "geometry_msgs/Pose", make("geometry_msgs/Point", x, y, 0), make("geometry_msgs/Quaternion", *_turn(yaw))
+    )
+
+
+def odometry(stamp, pose, speed, yaw_rate=0.0):
+    linear, angular = make("geometry_msgs/Vector3", speed, 0, 0), make("geometry_msgs/Vector3", 0, 0, yaw_rate)
+    place = make("geometry_msgs/PoseWithCovariance", _pose(*pose), np.zeros(36))
+    motion = make("geometry_msgs/TwistWithCovariance", make("geometry_msgs/Twist", linear, angular), np.zeros(36))
+    return serialize(make("nav_msgs/Odometry", header(stamp, "odom"), "base_link", place, motion))
+
+
+def path(stamp, points, frame="map"):
+    head = header(stamp, frame)
+    return serialize(
+        make("nav_msgs/Path", head, [make("geometry_msgs/PoseStamped", head, _pose(*p, 0)) for p in points])
+    )
+
+
 def camera_info(stamp):
     projection = np.array([[FOCAL, 0, WIDTH / 2, 0], [0, FOCAL, HEIGHT / 2, 0], [0, 0, 1, 0]])
     whole = make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
@@ -72,6 +93,9 @@ class Thing:
     speed: float = 0.0
     only: tuple = ()
     scores: dict = field(default_factory=dict)
+    #: Its speed along the ground's y axis, and whether every sensor misses it.
+    leftward: float = 0.0
+    missed: bool = False
 
 
 @dataclass
@@ -82,6 +106,8 @@ class Sensor:
     phase: float = 0.0
     lag: float = 0.04
     view: float = 360.0
+    #: The middle of its view, in degrees from its frame's x axis.
+    facing: float = 0.0
     reach: float = 80.0
     score: float = 0.95
     noise: float = 0.03
@@ -94,6 +120,8 @@ class Sensor:
     mount: tuple = (0.0, 0.0, 0.0)
     clock_offset: float = 0.0
     silent: bool = False
+    #: Its frames are held back, and sent this many at a time.
+    burst: int = 1
     mute_when_empty: bool = False
     #: Changes to the rows, and to the bytes, just before they are sent.
     edit: object = None
@@ -107,7 +135,11 @@ def camera(**changes):
 
 
 class Drive:
-    """With `obeys`, the vehicle keeps to the monitor's limit."""
+    """With `obeys`, the vehicle keeps to the monitor's limit.
+
+    `ego` is True for a twist, or "odometry" for a pose too. `edit_ego` may change the pose, the speed and the yaw rate
+    that it reports. With `trajectory__topic="/plan"`, `plan` is sent at 5 Hz while it is set: (x, y) on the ground.
+    """
 
     def __init__(
         self, sensors=None, *, speed=10.0, ego=True, obeys=False, tf=True, start=True, model=None, **parameters
@@ -115,7 +147,8 @@ class Drive:
         self.sensors = sensors or {"lidar": Sensor(), "radar": Sensor(lag=0.06)}
         self.speed = self.cruise = speed
         self.yaw_rate, self.pose, self.obeys = 0.0, np.zeros(3), obeys
-        self.ego_silent, self.tf_silent = not ego, False
+        self.ego_silent, self.tf_silent, self._with_pose = not ego, False, ego == "odometry"
+        self.edit_ego, self.plan, self._steps = lambda *motion: motion, None, 0
         self.things, self.statuses, self.diagnosed, self.frames, self.sent = [], [], [], [], {}
         self.now, self.random, self._events, self._order = START, np.random.default_rng(0), [], count()
         flat = {name.replace("__", "."): value for name, value in parameters.items()} | (
@@ -126,7 +159,8 @@ class Drive:
         self.config = parse(flat)
         self.monitor = Monitor(self.config, self, model)
         types = {"/ego": "geometry_msgs/msg/TwistStamped", "/camera_info": "sensor_msgs/msg/CameraInfo"}
-        types |= {"/driver": "uncertainty_monitor/msg/DriverState"}
+        types |= {"/ego": "nav_msgs/msg/Odometry"} if self._with_pose else {}
+        types |= {"/plan": "nav_msgs/msg/Path", "/driver": "uncertainty_monitor/msg/DriverState"}
         types |= dict.fromkeys(("/tf", "/tf_static"), "tf2_msgs/msg/TFMessage")
         types |= {f"/{name}": sensor.type_name for name, sensor in self.sensors.items()}
         self.handlers = {
@@ -153,6 +187,10 @@ class Drive:
         """Cars that keep pace in the lanes on either side, near and far."""
         places = ((12, 4.5), (22, -4.5), (34, 4.5), (45, -4.5))
         return [self.add_car(ahead, left, speed=self.speed) for ahead, left in places]
+
+    def park_cars(self, length=400):
+        """Along both sides of the road, clear of the path."""
+        return [self.add_car(ahead, 6 * (-1) ** n) for n, ahead in enumerate(range(-70, length, 7))]
 
     def blind(self, *names):
         for name in names:
@@ -212,6 +250,29 @@ class Drive:
     def since(self, seconds):
         return [status for status in self.statuses if status.stamp > self.now - seconds * SECOND]
 
+    def seconds_until_cause(self, cause, patience=10.0):
+        return self.seconds_until(lambda status: any(each.code == cause.code for each in status.details), patience)
+
+    def modes_over(self, seconds):
+        """Run on, and give every mode that was published meanwhile."""
+        return {status.mode for status in self.run(seconds).since(seconds)}
+
+    def codes_over(self, seconds):
+        """Run on, and give every cause that was named meanwhile."""
+        return {Cause.of(detail.code) for status in self.run(seconds).since(seconds) for detail in status.details}
+
+    def detail(self, cause):
+        return next(detail for detail in self.last.details if detail.code == cause.code)
+
+    def gap_to(self, thing):
+        """The metres from the front bumper to the near end of something that is straight ahead."""
+        ahead = (complex(thing.x, thing.y) - complex(*self.pose[:2])) * np.exp(-1j * self.pose[2])
+        return ahead.real - SIZES[thing.label][0] / 2 - self.config.vehicle.front
+
+    def reset(self):
+        """Whether it was accepted."""
+        return self.monitor.reset(self.now)[0]
+
     def source(self, name):
         return next(source for source in self.last.sources if source.name == name)
 
@@ -224,6 +285,10 @@ class Drive:
         return " | ".join(self.last.causes)
 
     @property
+    def codes(self):
+        return [Cause.of(detail.code) for detail in self.last.details]
+
+    @property
     def rows(self):
         return self.frames[-1][1].rows
 
@@ -233,8 +298,9 @@ class Drive:
 
     @property
     def ids(self):
-        """Those of the last UncertainDetections, whose last field they are."""
-        return set(struct.unpack(f"<{len(self.rows)}Q", self.frames[-1][1].data[-8 * len(self.rows) :]))
+        """Those of the last UncertainDetections, where only the four bytes of `failure` follow them."""
+        data, length = self.frames[-1][1].data, len(self.rows)
+        return set(struct.unpack_from(f"<{length}Q", data, len(data) - 4 - 8 * length))
 
     def objects(self, layout, data, now):
         if layout not in self._readers:
@@ -272,15 +338,19 @@ class Drive:
                 [self.speed * math.cos(self.pose[2]), self.speed * math.sin(self.pose[2]), self.yaw_rate]
             )
             for thing in self.things:
-                thing.x += step * thing.speed
+                thing.x, thing.y = thing.x + step * thing.speed, thing.y + step * thing.leftward
         if self.obeys and self.statuses:
             wanted = math.copysign(min(abs(self.cruise), self.last.speed_limit), self.cruise)
             self.speed += float(np.clip(wanted - self.speed, -4 * step, 4 * step))
         self._stepped = self.now
         if not self.ego_silent:
-            self.send("/ego", twist(self.now, self.speed, self.yaw_rate))
-        if any(sensor.frame == "map" for sensor in self.sensors.values()) and not self.tf_silent:
+            pose, *motion = self.edit_ego(self.pose.copy(), self.speed, self.yaw_rate)
+            self.send("/ego", odometry(self.now, pose, *motion) if self._with_pose else twist(self.now, *motion))
+        planning, self._steps = "/plan" in self.handlers, self._steps + 1
+        if (planning or any(sensor.frame == "map" for sensor in self.sensors.values())) and not self.tf_silent:
             self.send("/tf", transforms(self.now, "map", "base_link", (*self.pose[:2], 0), _turn(self.pose[2])))
+        if planning and self.plan is not None and self._steps % 10 == 1:
+            self.send("/plan", path(self.now, self.plan))
         self._at(self.now + round(step * SECOND), self._step)
 
     def _sense(self, name, number):
@@ -289,17 +359,19 @@ class Drive:
         if heartbeat := sensor.settings.get("heartbeat"):
             self._at(self.now + round(sensor.lag * SECOND) + 1, self.send, heartbeat, b"")
         if not sensor.silent and (data := self.message(name, sensor.edit)) is not None:
-            self._at(self.now + round(sensor.lag * SECOND), self.send, f"/{name}", data)
+            held = (sensor.burst - 1 - number % sensor.burst) / sensor.rate
+            self._at(self.now + round((sensor.lag + held) * SECOND), self.send, f"/{name}", data)
 
     def _detect(self, name, thing):
         sensor, lead = self.sensors[name], (self.now - self._stepped) / SECOND
-        ground = complex(thing.x + lead * thing.speed, thing.y)
+        ground = complex(thing.x + lead * thing.speed, thing.y + lead * thing.leftward)
         seen = (ground - complex(*self.pose[:2])) * np.exp(-1j * self.pose[2]) - lead * self.speed
         seen = (seen - complex(*sensor.mount[:2])) * np.exp(-1j * sensor.mount[2])
         if (
-            name not in (thing.only or (name,))
+            thing.missed
+            or name not in (thing.only or (name,))
             or abs(seen) > sensor.reach
-            or abs(np.angle(seen, deg=True)) > sensor.view / 2
+            or abs(np.angle(seen * np.exp(-1j * math.radians(sensor.facing)), deg=True)) > sensor.view / 2
         ):
             return None
         place = (ground if sensor.frame == "map" else seen) + complex(*self.random.normal(0, sensor.noise, 2))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.story import SOLID, UNCERTAIN, Drive, Sensor, camera, twist
+from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import Mode
 
 FRONT_RADAR = {"classes": ["car"], "field_of_view": 60}
@@ -50,12 +51,12 @@ def test_a_source_that_comes_back_blind_from_an_outage_has_lost_the_scene():
     assert Mode.NOMINAL not in modes(drive.run(8).since(8))
 
 
-def test_two_front_radars_do_not_make_up_for_the_lidar():
+def test_two_front_radars_do_not_make_up_for_the_lidar_in_reverse():
     radars = {name: Sensor(view=60, settings=FRONT_RADAR) for name in ("left", "right")}
     drive = with_traffic({"lidar": Sensor()} | radars, speed=-2)
     drive.run(3).sensors["lidar"].silent = True
-    assert drive.run(5).last.mode is Mode.DEFENSIVE
-    assert "no other source would see" in drive.causes
+    assert drive.run(5).last.mode is Mode.SAFE_STOP
+    assert drive.detail(Cause.PERCEPTION_LOST).source == "lidar"
 
 
 def test_stamps_increase_when_the_lead_starts_late_on_another_clock():
@@ -160,7 +161,7 @@ def test_tracks_do_not_pile_up_while_the_3d_source_is_broken():
         drive.add_car(25, 5)
         drive.add_pedestrian(20, -4)
         drive.run(1)
-    assert drive.monitor._run.belief.scene.state.tally[0]["tracks"] < 20  # noqa: SLF001
+    assert drive.monitor.scene.tracks < 20
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ import struct
 
 import pytest
 
-from tests.story import SECOND, Drive
+from tests.story import SECOND, Drive, Sensor
+from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import Mode
 
 AT_THE_ROAD, AT_THE_RADIO = (0.9, 0, 0, 0, 0.05, 0.05), (0.1, 0, 0, 0.9, 0, 0)
@@ -73,6 +74,23 @@ def test_a_car_behind_is_an_emergency_only_in_reverse(speed, ego, ahead, emergen
     assert lose_perception(drive.run(1)).last.emergency == emergency
 
 
+@pytest.mark.parametrize(("nearer", "emergency"), [(True, True), (False, False)])
+def test_a_farther_car_does_not_cancel_the_memory_of_a_nearer_one_that_was_lost(nearer, emergency):
+    drive = Drive({"lidar": Sensor(reach=200)}, speed=8.0).run(2)
+    drive.add_car(140, 0.9)
+    if nearer:
+        drive.add_car(70, -0.9)
+    drive.run(2).things[1:] = []
+    assert drive.run(1.5).labels == ["car"]
+    assert (lose_perception(drive).last.mode, drive.last.emergency) == (Mode.SAFE_STOP, emergency)
+
+
+@pytest.mark.parametrize(("reach", "emergency"), [(60, True), (120, False)])
+def test_a_stop_that_comfort_cannot_make_within_what_was_in_sight_is_an_emergency(reach, emergency):
+    drive = Drive({"lidar": Sensor(settings={"range": reach})}).run(3)
+    assert (drive.last.mode, lose_perception(drive).last.emergency) == (Mode.NOMINAL, emergency)
+
+
 def watched(drive, seconds, gaze, drowsiness=0.0, load=0.0):
     for _ in range(round(seconds * 10)):
         head = struct.pack("<4siII4x", b"\0\1\0\0", *divmod(drive.now, SECOND), 1)
@@ -108,7 +126,7 @@ def test_an_attentive_driver_is_asked_to_take_over_and_is_not_stopped(asked):
 )
 def test_an_inattentive_or_unknown_driver_is_stopped_in_time(asked, state):
     assert watched(asked, 3.5, **state).last.mode is Mode.DEFENSIVE
-    assert "the driver has not been ready" in watched(asked, 1.2, **state).causes
+    assert Cause.DRIVER_INATTENTIVE in watched(asked, 1.2, **state).codes
     assert not asked.monitor.reset(asked.now)[0]
     assert watched(asked, 1.5, AT_THE_ROAD).monitor.reset(asked.now)[0]
 

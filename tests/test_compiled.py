@@ -10,9 +10,10 @@ from uncertainty_monitor.compiled import _cache_folder
 @pytest.mark.parametrize(
     ("package", "changed", "stale"),
     [
-        ("offline/tuning", "policy/risk.py", True),
-        ("offline/fitting", "belief/geometry.py", True),  # Reached only through other loops.
-        ("belief", "belief/foresight.py", True),  # It has no loop, but gives one a constant.
+        ("offline/tuning", "belief/ego/path.py", True),
+        ("policy", "belief/tracking/kalman.py", True),  # Reached only through other loops.
+        ("belief", "constants.py", True),  # It has no loop, but gives one a constant.
+        ("belief", "stopping.py", True),  # Plain functions, which are compiled into the loops that call them.
         ("wire", "detections.py", True),
         ("wire", "compiled.py", True),
         ("wire", "belief/geometry.py", False),

@@ -1,9 +1,13 @@
 """Sources that are silent, late, invalid or frozen, and clocks as users have them."""
 
+from itertools import count
+
 import numpy as np
 import pytest
 
-from tests.story import SECOND, SOLID, START, Drive, Sensor, twist
+from tests.belief.health.faults import frozen
+from tests.story import SECOND, SOLID, START, Drive, Sensor, camera, twist
+from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import Mode
 
 
@@ -26,16 +30,15 @@ def setting(column, value, rows=slice(None)):
     return edit
 
 
-def frozen():
-    kept = []
-    return lambda rows: (kept or kept.append(rows) or kept)[0]
-
-
 def test_silence_shows_two_and_a_half_periods_after_the_last_message(drive):
     drive.sensors["radar"].silent = True
     assert drive.seconds_until(unhealthy("radar")) == pytest.approx(0.25 - 0.02)
     drive.monitor.explain_silence("/radar", "has no publisher")
-    assert "radar is silent: /radar has no publisher" in drive.run(0.1).causes
+    assert drive.run(0.1).source("radar").reason == "silent: /radar has no publisher"
+    assert (drive.codes, drive.detail(Cause.SOURCE_UNHEALTHY).source) == (
+        [Cause.NO_SECOND_OPINION, Cause.SOURCE_UNHEALTHY],
+        "radar",
+    )
     assert drive.last.mode is Mode.DEFENSIVE
 
 
@@ -164,13 +167,14 @@ def test_impossible_motion_does_not_count_as_motion(drive):
     drive.ego_silent = True
     for _ in range(7):
         drive.run(0.1).send("/ego", twist(drive.now, 1e6))
-    assert "/ego sends malformed or impossible figures" in drive.run(0.05).causes
+    assert drive.run(0.05).codes == [Cause.EGO_STALE]
+    assert "/ego sends malformed or impossible figures" in drive.causes
 
 
 def test_the_monitors_own_stall_is_not_the_sensors_fault(drive):
     drive.stall(1.5)
     assert all(source.healthy for status in drive.run(0.1).since(2) for source in status.sources)
-    assert "the monitor itself did not run for 1.50 s" in drive.causes
+    assert drive.codes == [Cause.MONITOR_STALLED]
     assert drive.run(2).last.mode is Mode.NOMINAL
 
 
@@ -178,24 +182,65 @@ def test_no_clock_is_named_and_is_no_timeout():
     drive = Drive(start=False)
     drive.monitor.clock_stopped(1)
     assert (drive.last.mode, drive.last.ready) == (Mode.SAFE_STOP, False)
-    assert "nothing has come on /clock" in drive.causes
+    assert Cause.NO_CLOCK in drive.codes
     assert drive.run(2).last.mode is Mode.NOMINAL
 
 
 def test_a_paused_clock_is_reported_and_stops_nothing(drive):
     drive.monitor.clock_stopped(5)
-    assert (drive.last.mode, drive.causes) == (Mode.NOMINAL, "/clock has stood still for 5.0 s")
+    assert (drive.last.mode, drive.codes) == (Mode.NOMINAL, [Cause.CLOCK_STOPPED])
     assert drive.run(0.1).last.causes == ()
 
 
 def test_a_clock_that_goes_back_starts_a_new_run(drive):
     drive.monitor.tick(START)
     assert not drive.last.ready
-    assert "new run" in drive.causes
+    assert Cause.NEW_RUN in drive.codes
 
 
 def test_two_clocks_are_named(drive):
     for turn in range(4):
         drive.monitor.tick(START + turn + turn % 2 * 500 * SECOND)
     assert drive.last.mode is Mode.SAFE_STOP
-    assert "two programs publish it" in drive.causes
+    assert Cause.TWO_CLOCKS in drive.codes
+
+
+@pytest.mark.parametrize("lag", [1.1, 1.9, 9.5])
+@pytest.mark.parametrize("by", ["lag", "clock_offset"])
+def test_data_that_has_been_too_old_from_the_start_is_late_and_the_vehicle_may_not_move(lag, by):
+    drive = Drive({"lidar": Sensor(**{by: lag if by == "lag" else -lag})})
+    drive.add_traffic()
+    assert drive.modes_over(lag + 4) == {Mode.SAFE_STOP}
+    assert drive.source("lidar").reason.startswith("late")
+
+
+def dropping(sensor, kept):
+    """Of every ten frames, only those with these numbers arrive."""
+    numbers = count()
+
+    def edit(rows):
+        return rows if next(numbers) % 10 in kept else rows[:0]
+
+    sensor.mute_when_empty, sensor.edit = True, edit
+    return sensor
+
+
+@pytest.mark.parametrize("beside", [{}, {"camera": camera(rate=20)}], ids=["alone", "beside a camera"])
+@pytest.mark.parametrize(
+    ("lidar", "share"),
+    [
+        (lambda: Sensor(burst=3), 1),
+        (lambda: Sensor(burst=5), 1),
+        (lambda: Sensor(burst=8), 1),
+        (lambda: dropping(Sensor(), {0, 1, 3, 4, 5, 7, 8}), 0.7),
+        (lambda: dropping(Sensor(), {0, 1, 2, 3, 4, 5, 6}), 0.7),
+    ],
+    ids=["bursts of 3", "bursts of 5", "bursts of 8", "single drops", "three drops in a row"],
+)
+def test_a_lidar_that_bursts_or_drops_frames_supplies_its_objects_and_latches_no_stop(lidar, share, beside):
+    drive = Drive({"lidar": lidar()} | beside, speed=5.0)
+    drive.add_traffic()
+    drive.run(12)
+    assert sum(len(frame.rows) == 4 for _, frame in drive.frames) >= 0.9 * share * 120
+    assert not drive.last.latched
+    assert Mode.SAFE_STOP not in drive.modes_over(5)

@@ -7,11 +7,12 @@ import pytest
 from tests.story import OPTICAL, SECOND, SOLID, START, UNCERTAIN, Drive, Sensor, camera, transforms, twist
 from tests.wire.messages import encode, layout, vision
 from uncertainty_monitor import limits, params
-from uncertainty_monitor.belief.frames import Frames
+from uncertainty_monitor.belief.frames import TfBuffer
 from uncertainty_monitor.config import parse
 from uncertainty_monitor.detections import DETECTION, Label
 from uncertainty_monitor.errors import InputError, LimitError
 from uncertainty_monitor.motion import Transform
+from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.wire import ObjectReader, ObjectWriter, layout_of
 
 
@@ -33,7 +34,8 @@ def reason_for(edit, sensor=Sensor, **settings):
 
 def test_the_page_gives_every_limit():
     page = (Path(__file__).parents[1] / "docs/limits.md").read_text("utf-8")
-    stated = re.findall(r"^\|[^|]+\| ([\d,]+)( MB)? \|", page, re.MULTILINE)
+    cells = re.findall(r"^\|[^|]+\| (\d[^|]*) \|", page, re.MULTILINE)
+    stated = re.findall(r"(\d[\d,]*)( MB)?", " ".join(cells))
     figures = [int(figure.replace(",", "")) * (limits.MEGABYTE if unit else 1) for figure, unit in stated]
     assert sorted(figures) == sorted(value for name, value in vars(limits).items() if name.startswith("MAX_"))
 
@@ -70,7 +72,8 @@ def test_a_huge_message_counts_against_its_source():
 def test_a_huge_message_of_motion_is_named_in_the_status():
     drive = Drive().run(1)
     drive.send("/ego", twist(drive.now, 0.0).ljust(limits.MAX_OTHER_BYTES + 1))
-    assert "input on /ego is refused" in drive.run(0.1).causes
+    assert Cause.PAST_A_LIMIT in drive.run(0.1).codes
+    assert "/ego" in drive.causes
     assert not drive.run(2).causes
 
 
@@ -146,7 +149,7 @@ def link(parent, child, x=0.0, stamp=START):
 
 
 def test_a_frame_too_many_is_refused_while_known_ones_are_updated_and_stale_ones_make_room():
-    frames = Frames()
+    frames = TfBuffer()
     frames.add_all([link("map", f"f{number}") for number in range(limits.MAX_TF_FRAMES)], START, static=False)
     with pytest.raises(LimitError, match="more than 5,000 frames"):
         frames.add_all([link("map", "new"), link("map", "f0", 2.0, START + 1)], START + 1, static=False)
@@ -161,7 +164,7 @@ def test_a_frame_too_deep_is_reported_as_having_no_transform(depth, joined):
     for number in range(depth):
         parent = f"f{number}" if number else "base_link"
         drive.send("/tf_static", transforms(0, parent, f"f{number + 1}", (0, 0, 0), OPTICAL))
-    assert ("no transform joins" not in drive.run(1).causes) == joined
+    assert (Cause.NO_TRANSFORM not in drive.run(1).codes) == joined
 
 
 def test_one_source_too_many_is_refused():

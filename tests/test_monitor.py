@@ -8,6 +8,7 @@ import pytest
 
 from tests.story import FLAT, SECOND, SOLID, Drive, Sensor, camera
 from uncertainty_monitor.errors import InputError
+from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import Mode
 from uncertainty_monitor.wire import layout_of
 
@@ -95,20 +96,20 @@ def test_a_source_in_the_map_frame_is_compared_through_tf():
     assert drive.last.mode is Mode.NOMINAL
     drive.tf_silent = True
     assert drive.seconds_until(lambda status: status.mode is Mode.DEFENSIVE) < 0.8
-    assert "transform from map to base_link has stopped" in drive.run(0.2).causes
+    assert drive.run(0.2).detail(Cause.TRANSFORM_STALE).source == "tracker"
 
 
 def test_sources_with_no_transform_are_named_and_never_merged():
     drive = Drive({"lidar": Sensor(), "radar": Sensor(frame="radar", mount=(3, 0, math.pi / 2))}, tf=False)
     drive.add_traffic()
     drive.run(3)
-    assert "no transform joins radar and base_link" in drive.causes
+    assert drive.detail(Cause.NO_TRANSFORM).source == "radar"
     assert np.sort(drive.rows["x"]) == pytest.approx([12, 22, 34, 45], abs=0.2)
     assert drive.source("radar").healthy
 
 
-@pytest.mark.parametrize("sensor", [Sensor(frame="velodyne"), camera(), camera(settings={"camera_info": ""})])
-def test_a_lone_source_needs_neither_tf_nor_ego(sensor):
+@pytest.mark.parametrize("sensor", [Sensor(), camera(), camera(settings={"camera_info": ""})])
+def test_a_lone_camera_or_a_source_in_the_vehicles_frame_needs_neither_tf_nor_ego(sensor):
     drive = Drive({"only": sensor}, ego=False, tf=False)
     drive.add_traffic()
     assert drive.run(2).last.mode is Mode.NOMINAL
@@ -216,7 +217,7 @@ def test_select_slows_down_for_an_object_that_the_trusted_source_lacks():
     drive.add_traffic()
     drive.run(2).add_pedestrian(25, speed=10, only=("radar",))
     assert drive.run(0.5).last.mode is Mode.DEFENSIVE
-    assert "pedestrian" in drive.causes
+    assert drive.codes == [Cause.WITHHELD_OBJECT]
 
 
 def test_select_refuses_sources_of_two_types():

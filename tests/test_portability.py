@@ -47,4 +47,4 @@ def test_a_built_program_is_executable_and_runs_on_the_python_that_built_it(name
     prefix = Path(shutil.which(name)).parents[1]
     program = prefix / "lib/uncertainty_monitor" / name
     assert os.access(program, os.X_OK)
-    assert Path(program.read_text().splitlines()[0].removeprefix("#!")).parent == Path(sys.executable).parent
+    assert Path(program.read_text().splitlines()[0].removeprefix("#!")).parent.samefile(Path(sys.executable).parent)

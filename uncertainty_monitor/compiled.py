@@ -57,7 +57,7 @@ def _cache_folder(package: Path) -> str:
             if path in reached or not path.exists():
                 continue
             text = path.read_bytes()
-            if b"@compiled" in text or b"np.dtype(" in text:
+            if b"@compiled" in text or b"@register_jitable" in text or b"np.dtype(" in text:
                 reached.add(path)
                 waiting.append(path)
             elif _CONSTANT.search(names):

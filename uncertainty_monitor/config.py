@@ -83,12 +83,13 @@ class Source(Group):
     )
     path_region: tuple[Share, Share, Share, Share] = Field(
         default=(0.3, 0.55, 0.7, 1.0),
-        description="For a camera alone: the path in its image, as left, top, right and bottom shares of the size.",
+        description="For a camera alone with no transform, or if changed: the path in its image, as left, top, right "
+        "and bottom shares of the size.",
     )
     sensor: Text = Field(default="", description="Sources that name the same sensor do not count as independent.")
-    range: Number = number(0.0, "m", "How far it sees. 0 means as far as it has been seen to detect.", ge=0)
+    range: Number = number(0.0, "m", "How far it sees, which bounds the clear distance. 0 takes it on trust.", ge=0)
     field_of_view: Number = number(
-        0.0, "degrees", "Its view, about its frame's x axis. 0 means wherever it has been seen to detect.", ge=0, le=360
+        0.0, "degrees", "Its view, about its frame's x axis. 0 takes it on trust.", ge=0, le=360
     )
     heartbeat: RosName = Field(
         default="", description="For a detector that is mute when it sees nothing: any topic that it sends as often."
@@ -100,7 +101,7 @@ class Source(Group):
     stop_timeout: Number = number(
         0.0, "s", "Silence that stops the vehicle if no source is healthy. 0 means 5 periods, and 0.5 s at least.", ge=0
     )
-    max_lag: Number = number(1.0, "s", "Delay beyond its usual one that makes it unhealthy.", gt=0)
+    max_lag: Number = number(1.0, "s", "The age of its data on arrival that makes it unhealthy.", gt=0)
     frozen_after: Number = number(0.4, "s", "How long it may repeat itself exactly while the scene moves.", gt=0)
     failure_threshold: Number = number(0.8, "", "Its own predicted failure from which it is distrusted.", gt=0, lt=1)
 
@@ -168,23 +169,32 @@ class Arbitration(Group):
 class Policy(Group):
     """When to slow down, when to stop, and when to recover."""
 
-    defensive_threshold: Number = number(0.55, "", "Risk that brings DEFENSIVE.", gt=0, le=1)
+    defensive_threshold: Number = number(
+        0.55, "", "Risk, of doubtful objects together, that ends the clear distance.", gt=0, le=1
+    )
     nominal_threshold: Number = number(0.45, "", "Risk below which DEFENSIVE may end.", gt=0, le=1)
     object_threshold: Number = number(
-        0.4, "", "Doubt about a single object on the path that brings DEFENSIVE. Even odds are 0.5.", gt=0, le=0.5
+        0.4, "", "The probability of an error about one object that does so. Even odds are 0.5.", gt=0, le=0.5
     )
-    fringe: Number = number(4.0, "m", "How far beside the path an object adds to the risk, less and less.", gt=0)
-    scene_threshold: Number = number(0.5, "", "Doubt about the whole scene that brings DEFENSIVE.", gt=0, le=1)
-    scene_clear_threshold: Number = number(0.35, "", "Doubt about the whole scene below which it ends.", gt=0, le=1)
-    stop_dwell: Number = number(2.0, "s", "How long doubt about the whole scene lasts before SAFE_STOP.", ge=0)
+    fringe: Number = number(
+        1.5, "m", "How far beside the path anything but a vehicle still counts, less and less.", gt=0
+    )
+    scene_threshold: Number = number(0.5, "", "Uncertainty about the whole scene that brings DEFENSIVE.", gt=0, le=1)
+    scene_clear_threshold: Number = number(
+        0.35, "", "Uncertainty about the whole scene below which it ends.", gt=0, le=1
+    )
+    stop_dwell: Number = number(2.0, "s", "How long the scene may be uncertain or gone before SAFE_STOP.", ge=0)
     recovery_dwell: Number = number(1.0, "s", "Time free of causes before each step back towards NOMINAL.", ge=0)
+    hold_time: Number = number(5.0, "s", "How long it waits at rest before it may creep past a lost object.", ge=0)
     latch: bool = Field(
         default=True, description="Hold SAFE_STOP until reset is called. Turn off for unattended robots."
     )
-    defensive_speed: Number = number(0.0, "m/s", "The cap in DEFENSIVE. 0 uses defensive_share.", ge=0)
-    defensive_share: Number = number(0.6, "", "The cap in DEFENSIVE, as a share of the speed before.", gt=0, le=1)
-    creep_speed: Number = number(1.5, "m/s", "The cap never falls below this.", gt=0)
-    limit_fall_rate: Number = number(3.0, "m/s²", "How fast the limit falls in DEFENSIVE.", gt=0)
+    defensive_speed: Number = number(0.0, "m/s", "A fixed cap for all of DEFENSIVE. 0 uses defensive_share.", ge=0)
+    defensive_share: Number = number(
+        0.6, "", "The cap while an input is lost, as a share of the speed before.", gt=0, le=1
+    )
+    creep_speed: Number = number(1.5, "m/s", "The least cap, and the speed where the path is not in sight.", gt=0)
+    limit_fall_rate: Number = number(3.0, "m/s²", "How fast the limit falls to the cap.", gt=0)
     limit_rise_rate: Number = number(1.5, "m/s²", "How fast the limit recovers.", gt=0)
 
     @model_validator(mode="after")

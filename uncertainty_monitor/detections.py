@@ -56,6 +56,8 @@ class Defect(IntEnum):
     ZERO_QUATERNION = 3
     NO_CLASS = 4
     OUT_OF_RANGE = 5
+    #: A 3D box in pixels, with no pose in metres. Its place and size are read as NaN.
+    IN_PIXELS = 6
 
 
 #: One detection. A 3D box is in metres and radians, about its centre. An image box is in pixels: `x` and `y` are its

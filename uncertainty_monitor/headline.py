@@ -20,6 +20,7 @@ def headline(status: Status) -> str:
 
 
 def figures(status: Status) -> str:
-    """The risk and the speed limit."""
+    """The risk, the speed limit, and the clear distance if anything bounds it."""
     limit = "no limit" if status.speed_limit == math.inf else f"limit {status.speed_limit:.1f} m/s"
-    return f"risk {status.risk:.2f}, {limit}"
+    clear = f", clear for {status.clear_distance:.1f} m" if math.isfinite(status.clear_distance) else ""
+    return f"risk {status.risk:.2f}, {limit}{clear}"

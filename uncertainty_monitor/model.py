@@ -9,7 +9,7 @@ from typing import Annotated, Literal, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from uncertainty_monitor.belief.learned import DEPTH, TREE, feature_names
+from uncertainty_monitor.belief.existence.learned import DEPTH, TREE, feature_names
 from uncertainty_monitor.belief.records import KINDS, KNOTS, SECTORS
 from uncertainty_monitor.config import Config
 from uncertainty_monitor.detections import Records
@@ -49,7 +49,7 @@ class SourceModel(_Part):
 
 
 class Tree(_Part):
-    """One of belief.learned's trees."""
+    """One of belief.existence.learned's trees."""
 
     feature: _BySplit[Annotated[int, Field(ge=0)]]
     absent_right: _BySplit[bool]

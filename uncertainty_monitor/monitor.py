@@ -9,19 +9,23 @@ import numpy as np
 
 from uncertainty_monitor import wire
 from uncertainty_monitor.belief.belief import Belief
-from uncertainty_monitor.belief.frames import Frames
+from uncertainty_monitor.belief.frames import TfBuffer
+from uncertainty_monitor.belief.records import BELIEF
 from uncertainty_monitor.belief.scene import Scene
+from uncertainty_monitor.belief.synchronizer import Frame
 from uncertainty_monitor.belief.timing import FOREVER, SECOND
 from uncertainty_monitor.config import Config, parse
 from uncertainty_monitor.config import Policy as PolicySettings
-from uncertainty_monitor.detections import DETECTION, Detections, Records
+from uncertainty_monitor.constants import SILENT_PERIODS, USUAL_PERIOD
+from uncertainty_monitor.detections import DETECTION, Detections
 from uncertainty_monitor.errors import LimitError, MalformedMessageError
 from uncertainty_monitor.limits import MAX_TRACKS
 from uncertainty_monitor.model import Model
-from uncertainty_monitor.motion import Camera, Motion
+from uncertainty_monitor.motion import Camera, Motion, Plan
 from uncertainty_monitor.policy.causes import Cause
+from uncertainty_monitor.policy.clear_distance import misplaced
 from uncertainty_monitor.policy.policy import Policy
-from uncertainty_monitor.policy.risk import Path
+from uncertainty_monitor.policy.view import View, outline
 from uncertainty_monitor.run import Outlet, Run
 from uncertainty_monitor.wire import Kind, Layout, ObjectReader
 from uncertainty_monitor.wiring import TF_STATIC, Topic, Wiring
@@ -44,7 +48,7 @@ class Monitor:
         if config.model and not model:
             raise ValueError("the parameters name a model, so pass what model.load gives for them")
         self._config, self._outlet, self._model = config, outlet, model
-        self._wiring, self._frames = Wiring(config), Frames()
+        self._wiring, self._frames = Wiring(config), TfBuffer()
         self._cameras: dict[str, Camera] = {}
         self._silences: dict[str, str] = {}
         self._broken: dict[str, int] = {}
@@ -62,12 +66,12 @@ class Monitor:
     @property
     def speed(self) -> float:
         """The vehicle's signed speed in m/s, or NaN if it is unknown."""
-        return self._run.speed(self._now)
+        return self._run.belief.speed(self._now)
 
     @property
     def yaw_rate(self) -> float:
         """The vehicle's latest, in rad/s."""
-        return self._run.belief.odometer.yaw_rate
+        return self._run.belief.ego.yaw_rate
 
     @property
     def scene(self) -> Scene:
@@ -75,9 +79,13 @@ class Monitor:
         return self._run.belief.scene
 
     @property
-    def view(self) -> tuple[Records, Path] | None:
-        """The latest BELIEF records and the path, in the vehicle's frame."""
-        return self._run.policy.view
+    def view(self) -> View | None:
+        """The latest objects and path, for those who draw them."""
+        objects, scene = self._run.policy.objects, self._run.belief.scene
+        if not objects.length:
+            return None
+        reach = scene.state.scene[0]["bumper"] + objects.length
+        return View(objects.beliefs, outline(scene.path, reach, objects.corridor.half_width), self._config.vehicle)
 
     def connect(self, topic: str, layout: Layout | None) -> Handler:
         """The handler for one of `topics`. Bad input never makes it raise. A mere heartbeat needs no layout."""
@@ -91,6 +99,8 @@ class Monitor:
                 self._introduce()
             elif kind is Kind.DRIVER:
                 takers.append(self._take_driver)
+            elif kind is Kind.PLAN:
+                takers.append(partial(self._take_plan, wire.plan_reader(layout)))
             elif kind is Kind.MOTION:
                 takers.append(partial(self._take_motion, wire.motion_reader(layout)))
             else:
@@ -158,15 +168,15 @@ class Monitor:
         """The process did not run for this long. Hand over the queued input next, and then tick."""
         stall, belief = round(seconds * SECOND), self._run.belief
         for source in belief.sources:
-            source.health.excuse(stall, self._now)
-        until = self._run.faults.excused_until = self._now + stall + SECOND // 4
+            source.delivery.excuse(stall, self._now)
+        until = belief.excused_until = self._now + stall + round(SILENT_PERIODS * USUAL_PERIOD * SECOND)
         self._run.imposed[Cause.MONITOR_STALLED] = Cause.MONITOR_STALLED.found(seconds=seconds), until
 
     def reset(self, now: int) -> tuple[bool, str]:
         """Release a latched stop. Returns whether the vehicle is free to move, and why or why not."""
         if not now or now != self._now:
             self.tick(now)
-        answer = self._run.policy.reset(now)
+        answer = self._run.policy.reset()
         if answer[0]:
             self._run.decide(now)
         return answer
@@ -211,7 +221,7 @@ class Monitor:
             if reader and source.in_image is None:
                 source.in_image = reader.in_image
             if why := self._silences.get(source.settings.topic):
-                source.health.explain_silence(why)
+                source.delivery.explain_silence(why)
             source.camera = self._cameras.get(source.settings.camera_info)
         run.belief.reassign()
 
@@ -240,9 +250,13 @@ class Monitor:
     def _take_motion(self, read: Callable[[bytes], Motion], data: bytes, now: int) -> None:
         run = self._run
         run.faults.ego_silence = "sends malformed or impossible figures"
-        if now and not run.belief.odometer.add(read(data), now):
+        if now and not run.belief.ego.add(read(data), now):
             raise MalformedMessageError(run.faults.ego_silence)
         run.faults.ego_silence = "has stopped, or is late"
+
+    def _take_plan(self, read: Callable[[bytes], Plan], data: bytes, now: int) -> None:
+        if now:
+            self._run.belief.take_plan(read(data), now)
 
     def _take_driver(self, data: bytes, now: int) -> None:
         if now and self._run.policy.driver:
@@ -263,9 +277,12 @@ def compile_now() -> None:
     """Compile every loop, or load it from the cache, so that the first frame is as quick as the rest."""
     wire.compile_now()
     config = parse({"sources.any.topic": "/any"})
-    belief = Belief(config, Frames())
+    belief = Belief(config, TfBuffer())
     (source,) = belief.sources
-    belief.take(source, Detections(SECOND, "", False, np.zeros(1, DETECTION), 0, 0, b""), SECOND)  # noqa: FBT003
-    belief.scene.fuse(SECOND, source, source)
+    detections = Detections(SECOND, "", False, np.zeros(1, DETECTION), 0, 0, b"")  # noqa: FBT003
+    belief.take(source, detections, SECOND)
+    belief.fuse(Frame(SECOND, source, detections), source, SECOND)
     belief.scene.ration(source, SECOND)
-    Policy(config).assess(belief.scene.review(None, solid=True), 0.0, 0.0, 0.0)
+    policy = Policy(config)
+    policy.assess(belief.review(None, SECOND), 0.0, 0.0, 0.0, SECOND)
+    misplaced(np.zeros(1, BELIEF)[0], policy.objects.corridor)

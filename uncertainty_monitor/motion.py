@@ -1,4 +1,4 @@
-"""What the monitor reads besides detections: the vehicle's motion and plan, transforms, camera models and the driver."""
+"""What the monitor reads besides detections: the vehicle's motion and plan, transforms, cameras and the driver."""
 
 from __future__ import annotations
 
@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+#: x and y in metres and yaw in radians, in a frame fixed to the ground where the run began.
+Pose = tuple[float, float, float]
 
 
 class Motion(NamedTuple):

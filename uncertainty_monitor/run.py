@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-import math
 from typing import Protocol
 
 from uncertainty_monitor.belief.belief import Belief
-from uncertainty_monitor.belief.frames import Frames
-from uncertainty_monitor.belief.pacing import Frame
+from uncertainty_monitor.belief.frames import TfBuffer
 from uncertainty_monitor.belief.source import Source
+from uncertainty_monitor.belief.synchronizer import Frame
 from uncertainty_monitor.belief.timing import FOREVER, SECOND
 from uncertainty_monitor.config import Config
+from uncertainty_monitor.constants import FEW
 from uncertainty_monitor.detections import Detections
-from uncertainty_monitor.faults import Faults
 from uncertainty_monitor.model import Model
 from uncertainty_monitor.policy.causes import Cause, Finding
+from uncertainty_monitor.policy.explanation import Explanation
+from uncertainty_monitor.policy.faults import Faults
 from uncertainty_monitor.policy.policy import Policy
-from uncertainty_monitor.status import NOMINAL, SourceStatus, Status
+from uncertainty_monitor.status import NOMINAL, CauseDetail, SourceStatus, Status
 from uncertainty_monitor.wire import Layout
 from uncertainty_monitor.wiring import Wiring
 
@@ -44,13 +45,13 @@ class Run:
     """Carries each frame through belief and policy to the outlet."""
 
     def __init__(
-        self, config: Config, model: Model | None, wiring: Wiring, frames: Frames, outlet: Outlet, policy: Policy
+        self, config: Config, model: Model | None, wiring: Wiring, frames: TfBuffer, outlet: Outlet, policy: Policy
     ) -> None:
         self._wiring, self._outlet = wiring, outlet
         self._shadow = config.shadow
         self._selects = config.arbitration.method == "select"
         self.belief, self.policy = Belief(config, frames, model), policy
-        self.faults = Faults(config, self.belief)
+        self.faults, self._explanation = Faults(config, self.belief), Explanation()
         self._heartbeat = self._diagnostics = self._wake = 0
         self._changes = -1
         self._sources: tuple[SourceStatus, ...] = ()
@@ -62,19 +63,14 @@ class Run:
         self.imposed: dict[Cause, tuple[Finding, int]] = {}
         self.due = 0
 
-    def speed(self, now: int) -> float:
-        """The vehicle's signed speed, or NaN if it is unknown."""
-        odometer = self.belief.odometer
-        return odometer.speed if now < odometer.fresh_until else math.nan
-
     def take(self, source: Source, detections: Detections, now: int) -> None:
         """Take a source's frame."""
         belief = self.belief
-        if source is belief.arbiter.pacer and belief.pacing.holds(source):
+        if source is belief.arbiter.primary and belief.synchronizer.holds(source):
             self.release(now, patient=False)  # The held frame's bytes are about to be replaced.
         counted = source.voting
         belief.take(source, detections, now)
-        if source.health.frames_with_nan:
+        if source.delivery.frames_with_nan:
             self._with_nan.add(source)
             if counted:
                 self.policy.taint()
@@ -96,13 +92,13 @@ class Run:
 
     def release(self, now: int, *, patient: bool = True) -> None:
         """Publish the objects of every frame that is ready, and the status if that makes it urgent."""
-        belief, pacing, released = self.belief, self.belief.pacing, False
-        while frame := pacing.next(belief.arbiter.pacer, now if patient else FOREVER):
+        belief, synchronizer, released = self.belief, self.belief.synchronizer, False
+        while frame := synchronizer.next(belief.arbiter.primary, now if patient else FOREVER):
             self._publish(frame, now)
             released = True
         if belief.changes != self._changes or (released and (self.policy.worried or now < self._error_until)):
             self.decide(now)
-        self.due = self._wake if self._wake < pacing.deadline else pacing.deadline
+        self.due = self._wake if self._wake < synchronizer.deadline else synchronizer.deadline
 
     def tick(self, now: int) -> None:
         """Act on the passing of time."""
@@ -112,11 +108,11 @@ class Run:
         belief = self.belief
         silent_at = belief.check(now)
         self._wake = self._heartbeat if self._heartbeat < silent_at else silent_at
-        if now >= belief.pacing.deadline or belief.changes != self._changes:
-            while frame := belief.pacing.next(belief.arbiter.pacer, now):
+        if now >= belief.synchronizer.deadline or belief.changes != self._changes:
+            while frame := belief.synchronizer.next(belief.arbiter.primary, now):
                 self._publish(frame, now)
         self.decide(now, announce=beat)
-        self.due = self._wake if self._wake < belief.pacing.deadline else belief.pacing.deadline
+        self.due = self._wake if self._wake < belief.synchronizer.deadline else belief.synchronizer.deadline
 
     def decide(self, now: int, *, announce: bool = False, diagnose: bool = False) -> None:
         """Settle the mode. The status goes out if asked for, or if the mode or a source's health has changed."""
@@ -127,8 +123,8 @@ class Run:
         if self.imposed or self._with_nan or now < self._error_until:
             findings += self._own_findings(now)
         if self._shadow and policy.latched:  # No operator is there to do it.
-            policy.reset(now)
-        policy.decide(findings, self.speed(now), now, blind=faults.blind)
+            policy.reset()
+        policy.decide(findings, belief.sight, belief.speed(now), now, blind=faults.blind)
         last = self._last
         urgent = last is None or policy.mode is not last.mode or policy.braking.emergency != last.emergency
         if belief.changes != self._changes:
@@ -141,7 +137,8 @@ class Run:
     def repeat(self, note: Finding) -> None:
         """Send the last status again, with a note, while time stands still."""
         if last := self._last:
-            status = last._replace(causes=(*last.causes, note.text))
+            detail = CauseDetail(note.cause.code, "", 0, last.stamp)
+            status = last._replace(causes=(*last.causes, note.text), details=(*last.details, detail))
             self._outlet.status(status)
             self._outlet.diagnostics(status)
 
@@ -149,11 +146,11 @@ class Run:
         self.imposed = {cause: entry for cause, entry in self.imposed.items() if now <= entry[1]}
         findings = [finding for finding, _ in self.imposed.values()]
         # What is missing from a frame may be on the path, so it counts until a whole frame comes.
-        self._with_nan = {source for source in self._with_nan if source.voting and source.health.frames_with_nan}
+        self._with_nan = {source for source in self._with_nan if source.voting and source.delivery.frames_with_nan}
         for source in sorted(self._with_nan, key=lambda source: source.index):
             self.policy.taint()
-            if source.health.frames_with_nan > 2:  # noqa: PLR2004
-                findings.append(Cause.OBJECTS_WITH_NAN.found(source=source.name))
+            if source.delivery.frames_with_nan >= FEW:
+                findings.append(Cause.OBJECTS_WITH_NAN.found(source.name))
         if now < self._error_until:
             lasting = now - self._errors_since > _ERRORS_LAST
             findings.append((Cause.MONITOR_BROKEN if lasting else Cause.MONITOR_ERROR).found(error=self._error))
@@ -162,6 +159,8 @@ class Run:
     def _announce(self, now: int, *, diagnose: bool) -> None:
         policy, trusted = self.policy, self.belief.arbiter.trusted
         self._sources = self._sources or tuple([source.status() for source in self.belief.sources])
+        explained = policy.findings or (self._last and self._last.causes)
+        causes, details = self._explanation.of(policy.findings, self._sources, now) if explained else ((), ())
         status = self._last = Status(
             now,
             policy.mode,
@@ -170,11 +169,14 @@ class Run:
             policy.risk,
             policy.speed_limit,
             trusted.name if trusted else "",
-            policy.causes,
+            causes,
             self._sources,
             policy.braking.emergency,
             policy.driver is not None and policy.mode is not NOMINAL,
             self._shadow,
+            policy.clear_distance,
+            policy.mode is not NOMINAL and policy.can_reset,
+            details,
         )
         policy.published()
         self._outlet.status(status)
@@ -185,28 +187,26 @@ class Run:
     def _publish(self, frame: Frame, now: int) -> None:
         belief, source = self.belief, frame.source
         lead, layout = self._lead(source)
-        # Image boxes cannot stand in for 3D ones.
-        sent = source.in_image != lead.in_image and lead.in_image is not None
+        sent = False
         try:
             target = lead if lead.space == source.space else source
-            objects = belief.scene.fuse(frame.time, target, belief.arbiter.trusted or source)
-            selected = source if self._selects and not sent else None
-            if not sent:
-                data = frame.detections.data if selected else b""
-                if not data:
-                    latest = target.latest or frame.detections
-                    data = self._wiring.writer(lead.index, layout).write(
-                        belief.clocks.stamp(frame.time, (lead if lead.latest else source).stream.offset),
-                        latest.frame,
-                        latest.in_image,
-                        objects[:0] if selected else objects,
-                        [each.latest for each in belief.sources],
-                    )
-                sent = True
-                self._outlet.objects(layout, data, now)
+            objects = belief.fuse(frame, target, now)
+            selected = source if self._selects else None
+            data = frame.detections.data if selected else b""
+            if not data:
+                latest = target.latest or frame.detections
+                data = self._wiring.writer(lead.index, layout).write(
+                    belief.clocks.stamp(frame.time, (lead if lead.latest else source).stream.offset),
+                    latest.frame,
+                    latest.in_image,
+                    objects[:0] if selected else objects,
+                    [each.latest for each in belief.sources],
+                )
+            sent = True
+            self._outlet.objects(layout, data, now)
             beliefs = belief.review(selected, now)
             self._sources = ()
-            self.policy.assess(beliefs, belief.doubt, self.speed(now), belief.odometer.yaw_rate)
+            self.policy.assess(beliefs, belief.scene_uncertainty, belief.blind_beyond, belief.speed(now), frame.time)
         except OSError:
             raise  # The outlet's trouble, such as a full disk, is its owner's to report.
         except Exception as error:  # noqa: BLE001 (whatever went wrong, the planner must still hear of the objects)

@@ -1,4 +1,4 @@
-"""What the monitor has decided, as MonitorStatus.msg and SourceStatus.msg define it."""
+"""What the monitor has decided, as MonitorStatus.msg, SourceStatus.msg and Cause.msg define it."""
 
 from __future__ import annotations
 

@@ -12,6 +12,7 @@ TF, TF_STATIC = "/tf", "/tf_static"
 _WANTED = {
     Kind.OBJECTS: "a type of detections that the monitor reads",
     Kind.MOTION: "Odometry, TwistStamped, TwistWithCovarianceStamped or VelocityReport",
+    Kind.PLAN: "a nav_msgs/Path or an Autoware Trajectory",
     Kind.TRANSFORMS: "TFMessage",
     Kind.CAMERA: "CameraInfo",
     Kind.DRIVER: "DriverState",
@@ -40,6 +41,7 @@ class Wiring:
         topics = [Topic(TF, Kind.TRANSFORMS, required=False)]
         topics += [Topic(TF_STATIC, Kind.TRANSFORMS, required=False, reliable=True, latched=True)]
         topics += [Topic(config.ego.topic, Kind.MOTION), Topic(config.driver.topic, Kind.DRIVER)]
+        topics += [Topic(config.trajectory.topic, Kind.PLAN)]
         for _, source in self._sources:
             topics += [Topic(source.heartbeat, None), Topic(source.camera_info, Kind.CAMERA)]
         for _, source in self._sources:

@@ -5,8 +5,14 @@ from pathlib import Path
 import pytest
 from mcap.reader import make_reader
 
-from tests.offline.recordings import CLEAR, SECOND, chatter, clock, contents, read, simulated, write_mcap
+from tests.offline.recordings import CLEAR, SECOND, chatter, clock, contents, layout_for, read, simulated, write_mcap
+from tests.wire.messages import FIRST_STATUS, STATUS, as_first_recorded
+from uncertainty_monitor.offline.bag_writer import BagWriter
+from uncertainty_monitor.offline.bags import Bag
 from uncertainty_monitor.offline.simulate import LIDAR, RADAR
+from uncertainty_monitor.policy.causes import Cause
+from uncertainty_monitor.status import NOMINAL, Status
+from uncertainty_monitor.wire import layout_of
 
 MINE = "mine --params params.yaml --out clips --jobs 1"
 
@@ -30,11 +36,28 @@ def test_a_stop_is_cut_out_within_the_budget_with_every_topic_and_it_replays(run
     (clip,) = index()["clips"]
     folder = Path("clips", clip["name"])
     assert clip["trigger"] == "safe_stop"
-    assert "no perception source is healthy" in json.loads((folder / "cause.json").read_text())["cause"]
+    assert Cause.PERCEPTION_LOST.text in json.loads((folder / "cause.json").read_text())["cause"]
     assert 2 < clip["seconds"] <= 12 / 5
     assert sorted(read(folder)) == sorted(m for m in outage if clip["start_ns"] <= m[1] <= clip["end_ns"])
     with next(folder.glob("*.mcap")).open("rb") as file:
         assert len(list(make_reader(file, validate_crcs=True).iter_messages())) == len(read(folder))
+    assert run("replay --params params.yaml --out replayed", folder).status == 0
+
+
+def test_a_recording_with_the_first_versions_status_is_mined_as_it_is_and_its_clip_replays(run, outage):
+    first, topic = layout_of(STATUS, FIRST_STATUS), "/uncertainty_monitor/status"
+    status = as_first_recorded(Status(1, NOMINAL, True, False, 0.0, 1.0, "lidar", (), ()))
+    with BagWriter(Path("recorded")) as bag:
+        channels = {name: bag.add_topic(name, layout_for(name)) for name in sorted({m[0] for m in outage})}
+        statuses = bag.add_topic(topic, first)
+        for name, time, data in outage:
+            bag.write(channels[name], time, data)
+            bag.write(statuses, time, status)
+    assert run(MINE, "recorded").status == 0
+    folder = Path("clips", index()["clips"][0]["name"])
+    with Bag(folder) as clip:
+        assert layout_of(STATUS, clip.topics[topic].definition) == first
+        assert {data for _, _, data in clip.messages([topic])} == {status}
     assert run("replay --params params.yaml --out replayed", folder).status == 0
 
 
@@ -57,7 +80,7 @@ def test_a_clip_comes_from_the_right_lap_of_a_clock_that_goes_back(run, outage):
         each for n, (topic, time, data) in enumerate(laps, 1) for each in (clock(2 * n, time), (topic, 2 * n + 1, data))
     ]
     assert run(MINE, write_mcap(Path("looped.mcap"), timed)).status == 0
-    (clip,) = index()["clips"]
+    (clip,) = [each for each in index()["clips"] if each["trigger"] == "safe_stop"]
     cut = [message for message in read(Path("clips", clip["name"])) if message[0] != "/clock"]
     assert sorted(cut) == sorted(m for m in outage if clip["start_ns"] <= m[1] <= clip["end_ns"])
 

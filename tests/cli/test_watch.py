@@ -26,6 +26,12 @@ def test_the_panel_shows_the_whole_status_and_its_text_stays_text():
     assert shown.count(r"[/bold]\x1b[2J:smile:") == 4
 
 
+@pytest.mark.parametrize(("metres", "words"), [(12.34, ", clear for 12.3 m"), (math.inf, ""), (math.nan, "")])
+def test_the_clear_distance_is_shown_where_something_bounds_it(capsys, metres, words):
+    show("monitor", [STOP._replace(clear_distance=metres)])
+    assert f"limit 0.0 m/s{words} |" in capsys.readouterr().out
+
+
 def test_a_pipe_gets_one_line_for_each_change(capsys):
     show("monitor", ["NO STATUS", "NO STATUS", STOP, STOP._replace(stamp=2), STOP._replace(mode=Mode.DEFENSIVE)])
     lines = capsys.readouterr().out.splitlines()

@@ -8,7 +8,7 @@ from uncertainty_monitor.clips.triggers import ModeWatch, SceneWatch, Trigger
 from uncertainty_monitor.config import parse
 from uncertainty_monitor.monitor import Monitor
 from uncertainty_monitor.policy.causes import Cause
-from uncertainty_monitor.status import DEFENSIVE, NOMINAL, SAFE_STOP, Status
+from uncertainty_monitor.status import DEFENSIVE, NOMINAL, SAFE_STOP, CauseDetail, Status
 from uncertainty_monitor.wire import layout_of
 
 LAYOUT = layout_of("uncertainty_monitor/msg/UncertainDetections")
@@ -20,7 +20,8 @@ def fired_by(*statuses):
     events = []
     watch = ModeWatch(Triggers(), events.append)
     for mode, ready, *causes in statuses:
-        watch.take(Status(1, mode, ready, False, 0, 0, "", tuple(causes), ()), 1)
+        details = tuple(CauseDetail(cause.code, "", 0, 1) for cause in causes)
+        watch.take(Status(1, mode, ready, False, 0, 0, "", ("any words",) * len(causes), (), details=details), 1)
     return [event.trigger for event in events]
 
 
@@ -31,7 +32,17 @@ def test_start_up_and_recovery_are_no_triggers_but_each_escalation_is():
 
 
 def test_the_monitors_exit_makes_no_clip_that_is_kept_for_ever():
-    assert fired_by((NOMINAL, True), (SAFE_STOP, True, Cause.SHUT_DOWN.found().text)) == [Trigger.MODE]
+    assert fired_by((NOMINAL, True), (SAFE_STOP, True, Cause.SHUT_DOWN)) == [Trigger.MODE]
+    assert fired_by((NOMINAL, True), (SAFE_STOP, True, Cause.PERCEPTION_LOST)) == [Trigger.SAFE_STOP]
+
+
+@pytest.mark.parametrize(("ids", "objects"), [([7], 1), ([7, 7, 8], 2), ([7, 0], 0), ([], 0)])
+def test_a_slow_down_is_about_objects_only_if_each_of_its_causes_names_one(ids, objects):
+    events = []
+    watch, details = ModeWatch(Triggers(), events.append), tuple(CauseDetail(999, "", each, 1) for each in ids)
+    for mode in (NOMINAL, DEFENSIVE):
+        watch.take(Status(1, mode, True, False, 0, 0, "", ("any words",) * len(ids), (), details=details), 1)
+    assert [event.objects for event in events] == [objects]
 
 
 def cars(frame, count=5, epistemic=0.0, failure=0.0):
@@ -59,7 +70,7 @@ def cars(frame, count=5, epistemic=0.0, failure=0.0):
         ({}, {}, set()),
         ({"epistemic": 0.9}, {"epistemic": 0.9}, {Trigger.UNCERTAIN}),
         ({"count": 2}, {"count": 2}, {Trigger.FLICKER}),
-        ({}, {"count": 1}, {Trigger.DISAGREEMENT, Trigger.UNCERTAIN}),
+        ({}, {"count": 1}, {Trigger.DISAGREEMENT}),
         ({}, {"failure": 0.95}, {Trigger.FAILURE}),
     ],
 )

@@ -20,7 +20,7 @@ IMAGE_BOXES = [VISION_2D, FEATURED, YOLO, FLAT]
 SOLID_BOXES = [name for name in messages.OBJECT_TYPES if name not in (VISION_2D, FEATURED)]
 #: The types that each topic of the drive may have.
 TYPES = {"/lidar": SOLID_BOXES, "/radar": SOLID_BOXES, "/camera": IMAGE_BOXES, "/ego": messages.EGO_TYPES}
-TYPES |= {"/tf": [TF], "/tf_static": [TF], "/camera_info": [CAMERA], "/driver": [DRIVER]}
+TYPES |= {"/tf": [TF], "/tf_static": [TF], "/camera_info": [CAMERA], "/driver": [DRIVER], "/plan": messages.PLAN_TYPES}
 _PIXEL_BYTES = {"rgb8": 3, "bgra8": 4, "mono16": 2, "rgb16": 6, "bayer_rggb8": 1, "bayer_gbrg16": 2, "uyvy": 2}
 
 
@@ -31,6 +31,8 @@ def filled(type_name):
     seeds = [seed_of(_fill((Nodetype.NAME, type_name), rng)) for _ in range(2 if type_name == FLAT else 8)]
     for topic, types in TYPES.items():
         seeds += [seed for _, seed in tape(topic, type_name)[:2]] if type_name in types else []
+    if type_name == messages.VISION_3D:
+        seeds += [seed_of(messages.depth(pose)) for pose in ((1, 0, 5), (0, 0, 0))]
     return seeds
 
 
@@ -68,6 +70,7 @@ def _recorded():
             sent.append((self.now, topic, data))
             if topic == "/camera":
                 sent.extend([(self.now, "/camera_info", story.camera_info(self.now)), (self.now, "/driver", data)])
+                sent.append((self.now, "/plan", data))
 
     lidar = story.Sensor(frame="lidar", mount=(1.0, 0.0, 0.1), epistemic=0.1, aleatoric=0.1, variance=0.05)
     sensors = {"lidar": lidar, "radar": story.Sensor(frame="map", lag=0.06), "camera": story.camera(type_name=FLAT)}
@@ -82,6 +85,10 @@ def _recorded():
 def _as_type(topic, data, type_name, rng):
     if topic == "/driver":
         return build(DRIVER, header=decode(data, FLAT).header, gaze=[1, 0, 0, 0, 0, 0])
+    if topic == "/plan":
+        ahead = messages.plan([(x, x * x / 1000) for x in range(0, 80, 10)], type_name)
+        ahead.header.stamp = decode(data, FLAT).header.stamp
+        return ahead
     if topic == "/ego":
         sent, paths = decode(data, "geometry_msgs/msg/TwistStamped"), family_of(type_name).fields
         figures = {paths["speed"]: sent.twist.linear.x, paths["yaw_rate"]: sent.twist.angular.z}

@@ -8,18 +8,19 @@ import math
 import re
 import struct
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from random import Random
 from unittest.mock import patch
 
 from tests.fuzz import seeds
 from tests.fuzz.mutations import FINITE, altered, damaged, mutated, renumbered
-from tests.wire.messages import BOX, CAMERA, EGO_TYPES, OBJECT_TYPES, TF, layout
+from tests.wire.messages import BOX, CAMERA, EGO_TYPES, OBJECT_TYPES, PLAN_TYPES, TF, layout
 from uncertainty_monitor import model, params, wire
 from uncertainty_monitor.config import parse
 from uncertainty_monitor.errors import InputError, MalformedMessageError
 from uncertainty_monitor.estimate import images
+from uncertainty_monitor.limits import MAX_FIGURE
 from uncertainty_monitor.monitor import Monitor
 from uncertainty_monitor.run import Run
 from uncertainty_monitor.wire.twist import TwistCodec
@@ -28,7 +29,7 @@ _MODEL = Path(__file__).parents[1] / "version_1.model.json"
 _SOLID = {"sources.lidar.topic": "/lidar", "sources.radar.topic": "/radar", "ego.topic": "/ego"}
 _CAMERA = {"sources.camera.topic": "/camera", "sources.camera.camera_info": "/camera_info"}
 _RIGS = [
-    _SOLID | _CAMERA | {"driver.topic": "/driver"},
+    _SOLID | _CAMERA | {"driver.topic": "/driver", "trajectory.topic": "/plan"},
     _SOLID | _CAMERA | {"arbitration.lead": "radar", "policy.latch": False},
     _SOLID | _CAMERA | {"arbitration.lead": "camera"},
     _SOLID | {"arbitration.method": "select"},
@@ -58,8 +59,9 @@ def objects(random, _folder):
 
 
 def vehicle(random, _folder):
-    """The readers of motion, transforms, cameras, the driver and commands."""
+    """The readers of motion, plans, transforms, cameras, the driver and commands."""
     readers = [(name, wire.motion_reader(layout(name))) for name in EGO_TYPES]
+    readers += [(name, partial(_read_plan, wire.plan_reader(layout(name)))) for name in PLAN_TYPES]
     readers += [(TF, wire.read_transforms), (CAMERA, wire.read_camera), (seeds.DRIVER, wire.read_driver)] * 2
     for codec in (TwistCodec("", stamped=False), TwistCodec("", stamped=True)):
         readers.append((codec.type_name, lambda data, codec=codec: (codec.read(data), codec.write(0.5, 1))))
@@ -203,6 +205,10 @@ def _drive(config, fitted, random, spoil=lambda _, seed: seed.data):
             if (data := spoil(topic, seed)) != seed.data:
                 yield data
             handlers[topic](data, now)
+
+
+def _read_plan(read, data):
+    assert (abs(read(data).points) <= MAX_FIGURE).all(), "a point of a plan is not finite"
 
 
 def _raise(_run, error, _now):

@@ -40,7 +40,7 @@ def test_an_episode_depends_on_nothing_but_its_number():
 
 
 def test_an_exception_that_the_monitor_would_outlive_is_a_finding(monkeypatch):
-    monkeypatch.setattr(Scene, "fuse", lambda *_: 1 / 0)
+    monkeypatch.setattr(Scene, "fuse", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         list(episode(targets.models, 0))
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.offline.recordings import MISCALIBRATED
 from tests.story import Drive, Sensor
-from uncertainty_monitor.belief.learned import feature_names, predict
+from uncertainty_monitor.belief.existence.learned import feature_names, predict
 from uncertainty_monitor.model import Model
 from uncertainty_monitor.offline.fleet import Fleet
 from uncertainty_monitor.offline.simulate import LIDAR, record
@@ -39,8 +39,8 @@ def drive_with(model):
 
 
 def test_miscalibrated_scores_are_better_on_drives_left_out(fitted):
-    assert fitted.after.calibration_error < fitted.before.calibration_error / 2
-    assert fitted.after.brier < fitted.before.brier
+    assert fitted.after.calibration_error < 0.025
+    assert fitted.after.brier < fitted.before.brier / 2
 
 
 @given(history=st.tuples(scores, st.none() | scores, st.none() | scores), pair=st.tuples(scores, scores))

@@ -7,7 +7,7 @@ import pytest
 
 from tests.offline.recordings import CLEAR, SECOND, START, chatter, simulated, write_mcap
 from tests.wire.messages import FEATURED, OBJECT_TYPES, VISION_2D, VISION_3D, decode, layout, rows
-from uncertainty_monitor.belief.frames import Frames
+from uncertainty_monitor.belief.frames import TfBuffer
 from uncertainty_monitor.config import parse
 from uncertainty_monitor.detections import Defect, Label
 from uncertainty_monitor.errors import InputError
@@ -27,7 +27,7 @@ class Source:
 
     def __init__(self, type_name, frame="base_link", frames=None):
         self.type_name, self.frame, self.in_image = type_name, frame, type_name in (VISION_2D, FEATURED)
-        self.spoiler = Spoiler("lidar", CONFIG, layout(type_name), frames or Frames())
+        self.spoiler = Spoiler("lidar", CONFIG, layout(type_name), frames or TfBuffer())
 
     def send(self, kind, seconds=0, x=10):
         near, far = ((300, 120), (400, 20)) if self.in_image else ((x, 2), (x + 30, 2))
@@ -64,7 +64,7 @@ def test_every_fault_spoils_every_message_family(type_name):
 def test_in_the_map_frame_faults_are_placed_about_the_vehicle():
     with pytest.raises(InputError, match="must join its frame map to base_link"):
         Source(VISION_3D, "map").send("ghosts")
-    frames = Frames()
+    frames = TfBuffer()
     frames.add(Transform(START, "map", "base_link", (5000, 0, 0), (0, 0, 0, 1)), START, static=False)
     source = Source(VISION_3D, "map", frames)
     assert list(source.send("short_sighted", x=5010).rows["x"]) == [5010]

@@ -5,18 +5,17 @@ from uncertainty_monitor.clips.settings import Triggers
 from uncertainty_monitor.clips.triggers import Event, ModeWatch, Trigger
 from uncertainty_monitor.offline.mine_choice import choose
 from uncertainty_monitor.offline.mine_scan import Moment, Scan, look
-from uncertainty_monitor.policy.causes import Cause
-from uncertainty_monitor.status import DEFENSIVE, NOMINAL, Status
+from uncertainty_monitor.status import DEFENSIVE, NOMINAL, CauseDetail, Status
 
 
-def moment(second, score, cause=None, scene=None):
-    """Three seconds about uncertain objects, or about DEFENSIVE for this cause, in a scene of their own."""
+def moment(second, score, object_id=None, scene=None):
+    """Three seconds about uncertain objects, or DEFENSIVE for this object (0 for none), in a scene of their own."""
     time = second * SECOND
     events = [Event(time, Trigger.UNCERTAIN, "some", 3)]
-    if cause:
-        watch, text = ModeWatch(Triggers(), events.append), cause.found(object="a car", existence=0.5, risk=0.4).text
+    if object_id is not None:
+        watch, details = ModeWatch(Triggers(), events.append), (CauseDetail(999, "", object_id, time),)
         for mode in (NOMINAL, DEFENSIVE):
-            watch.take(Status(time, mode, True, False, 0, 0, "", (text,), ()), time)
+            watch.take(Status(time, mode, True, False, 0, 0, "", ("a cause",), (), details=details), time)
     places = np.random.default_rng(second).uniform(0, 30, (6, 2)) if scene is None else scene
     return Moment(0, time - 2 * SECOND, time + SECOND, events[-1], score, look([places] * 3))
 
@@ -27,7 +26,7 @@ def kept(budget, *moments):
 
 
 def test_a_fault_goes_before_any_score_but_doubt_about_one_object_does_not():
-    moments = moment(10, 1, Cause.DOUBTFUL_OBJECT), moment(20, 9), moment(30, 0, Cause.SCENE_VANISHED)
+    moments = moment(10, 1, object_id=7), moment(20, 9), moment(30, 0, object_id=0)
     assert kept(0.06, *moments) == [(28, 31), (18, 21)]
 
 

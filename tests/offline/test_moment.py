@@ -18,13 +18,13 @@ def test_each_source_and_the_monitor_put_an_object_where_it_is_from_the_vehicle(
         assert boxes.rows[:, :2].tolist() == [pytest.approx([20, 3], abs=0.3)]
 
 
-def test_an_object_that_vanished_is_in_the_moment_though_no_source_has_it():
+def test_a_lost_object_is_in_the_moment_though_no_source_has_it():
     drive = WatchedDrive()
     drive.add_traffic()
     car = drive.add_car(20, speed=drive.speed)
     drive.run(3).things.remove(car)
-    (moment,) = [each.moment for each in drive.run(0.5).timeline.escalations]
-    assert [(round(x), FATES[int(fate)]) for x, y, *_, fate in moment.beliefs.rows if abs(y) < 1] == [(20, "vanished")]
+    (moment,) = [each.moment for each in drive.run(1.2).timeline.escalations]
+    assert [(round(x), FATES[int(fate)]) for x, y, *_, fate in moment.beliefs.rows if abs(y) < 1] == [(20, "lost")]
     assert [sight.boxes.total for sight in moment.sights] == [4, 4]
 
 

@@ -2,7 +2,8 @@ import struct
 
 import pytest
 
-from tests.offline.recordings import CDR, OBJECTS, START, write_mcap
+from tests.offline.recordings import CDR, OBJECTS, SECOND, START, write_mcap
+from tests.wire.messages import PATH, TRAJECTORY, encode, plan
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.offline.bags import Bag
 from uncertainty_monitor.offline.survey import survey
@@ -66,6 +67,41 @@ def test_each_camera_gets_its_own_camera_info(surveyed):
 )
 def test_the_ego_topic_is_the_best_measurement_and_never_a_command(surveyed, motion, chosen):
     assert surveyed({"/objects": OBJECTS} | motion).config.ego.topic == chosen
+
+
+@pytest.mark.parametrize(
+    ("paths", "chosen"),
+    [
+        (dict.fromkeys(["/local_plan", "/plan", "/plan_smoothed", "/slam/path"], PATH), "/plan"),
+        (dict.fromkeys(["/r1/local_plan", "/r1/plan"], PATH), "/r1/plan"),
+        (
+            dict.fromkeys(["/planning/smoother/out", "/planning/scenario_planning/trajectory"], TRAJECTORY),
+            "/planning/scenario_planning/trajectory",
+        ),
+        ({"/control/predicted_trajectory": TRAJECTORY, "/planning/debug/trajectory": TRAJECTORY}, ""),
+        (dict.fromkeys(["/gt/plan", "/odom_path", "/lio_sam/mapping/path", "/trajectory"], PATH), ""),
+    ],
+)
+def test_the_trajectory_is_the_planners_last_and_never_a_trail_or_labels(surveyed, paths, chosen):
+    assert surveyed({"/objects": OBJECTS} | paths).config.trajectory.topic == chosen
+
+
+@pytest.mark.parametrize(
+    ("topic", "extent", "objection"),
+    [
+        ("/path", lambda driven: range(driven, 30), ""),
+        ("/plan", lambda driven: range(driven, driven + 10), ""),
+        ("/plan", lambda driven: range(driven + 1), "it grows from a fixed start"),
+        ("/path", lambda driven: range(driven - 10, driven), "neither its name nor its points"),
+    ],
+)
+def test_a_path_is_judged_by_how_it_changes_as_the_vehicle_drives(tmp_path, topic, extent, objection):
+    paths = [(topic, START + n * SECOND, encode(plan([(x, 0) for x in extent(n)]))) for n in range(10)]
+    types = {"/objects": OBJECTS, topic: PATH}
+    with Bag(write_mcap(tmp_path / "a.mcap", [("/objects", START, EMPTY_FRAME), *paths], types)) as bag:
+        config, notes = survey(bag)
+    assert config.trajectory.topic == ("" if objection else topic)
+    assert (f"{topic} is not taken for trajectory.topic: {objection}" in " ".join(notes)) == bool(objection)
 
 
 def test_a_bag_without_perception_gets_a_list_of_its_topics(surveyed):

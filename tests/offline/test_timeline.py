@@ -4,12 +4,15 @@ import pytest
 
 from tests.offline.recordings import SECOND, START
 from uncertainty_monitor.offline.timeline import Timeline
-from uncertainty_monitor.status import Mode, SourceStatus, Status
+from uncertainty_monitor.policy.causes import Cause
+from uncertainty_monitor.status import CauseDetail, Mode, SourceStatus, Status
 
 
 def status(seconds, mode=Mode.NOMINAL, *, ready=True, risk=0.0, reason="", causes=(), name="lidar"):
     source = SourceStatus(name, healthy=not reason, trust=0.9, reason=reason, lag=0.0, invalid=int(seconds))
-    return Status(START + round(seconds * SECOND), mode, ready, False, risk, math.inf, name, causes, (source,))
+    stamp, texts = START + round(seconds * SECOND), ("any words",) * len(causes)
+    details = tuple(CauseDetail(cause.code, "", 0, stamp) for cause in causes)
+    return Status(stamp, mode, ready, False, risk, math.inf, name, texts, (source,), details=details)
 
 
 def timeline_of(statuses, speeds=None):
@@ -50,3 +53,9 @@ def test_each_outage_of_a_source_is_listed_with_its_reason():
         {"start": 1, "end": 3, "reason": "silent"},
         {"start": 4, "end": None, "reason": "late"},
     ]
+
+
+def test_each_change_of_mode_has_the_codes_of_its_causes():
+    stop = status(1, Mode.SAFE_STOP, causes=(Cause.LATCHED, Cause.PERCEPTION_LOST))
+    changes = timeline_of([status(0), stop]).summary()["mode_changes"]
+    assert [change["codes"] for change in changes] == [(), (Cause.LATCHED.code, Cause.PERCEPTION_LOST.code)]

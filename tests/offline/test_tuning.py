@@ -59,7 +59,7 @@ def test_a_tape_gives_the_very_modes_that_a_replay_does_with_any_policy(bags, th
     with Bag(bags[0]) as bag:
         drive(bag, config, replayed, faults=faults)
         drive(bag, CONFIG, Modes(), faults=faults, meet=lambda monitor: monitor.decide_with(lambda _: recording))
-    taped = dict(zip((decision[3] for decision in recording.tape.decisions), recording.tape.modes(config), strict=True))
+    taped = dict(zip((decision[4] for decision in recording.tape.decisions), recording.tape.modes(config), strict=True))
     assert replayed.at.items() <= taped.items()
     assert len(set(replayed.at.values())) >= 2
 

@@ -6,29 +6,27 @@ from tests.policy.rig import at, configured
 from uncertainty_monitor.policy.braking import Braking
 
 
-def braking(clear=math.inf, speed=10.0):
-    judge = Braking(configured(vehicle__comfortable_deceleration=2).vehicle)
-    judge.see(clear, speed, at(0), trusted=True)
-    return judge
+def braking():
+    return Braking(configured(vehicle__comfortable_deceleration=2).vehicle)
 
 
-def stop(judge, *moments):
+def stop(judge, *moments, room=math.inf):
+    """A speed of NaN is one that is not measured, and was last known to be 10."""
     for seconds, speed in moments:
-        judge.follow(speed, at(seconds), stopping=True)
+        measured = not math.isnan(speed)
+        judge.follow(speed if measured else 10.0, room, at(seconds), measured=measured, stopping=True)
     return judge.emergency
 
 
-@pytest.mark.parametrize(
-    ("speed", "age", "needed"), [(10, 0, 45.5), (-10, 0, 45.5), (10, 2, 65.5), (math.nan, 0, 77.5)]
-)
-def test_comfort_needs_room_to_react_build_up_and_brake_from_where_the_vehicle_is_now(speed, age, needed):
-    assert not stop(braking(needed), (age, speed))
-    assert stop(braking(needed - 0.1), (age, speed))
+@pytest.mark.parametrize(("speed", "needed"), [(10, 45.5), (math.nan, 45.5), (14, 77.5)])
+def test_comfort_needs_room_to_react_build_up_and_brake(speed, needed):
+    assert not stop(braking(), (0, speed), room=needed)
+    assert stop(braking(), (0, speed), room=needed - 0.1)
 
 
 def test_a_vehicle_at_rest_needs_no_room_and_has_nothing_to_show():
-    assert not stop(braking(0), (0, 0.09), (60, 0.1))
-    assert stop(braking(0), (0, 0.1))
+    assert not stop(braking(), (0, 0.09), (60, 0.1), room=0)
+    assert stop(braking(), (0, 0.1), room=0)
 
 
 @pytest.mark.parametrize(
@@ -48,25 +46,8 @@ def test_an_unknown_speed_is_no_proof_of_not_slowing():
 
 
 def test_an_emergency_lasts_as_long_as_its_stop_and_the_next_is_judged_afresh():
-    judge = braking(20)
-    assert stop(judge, (0, 10), (9, 0))
-    judge.follow(0, at(10), stopping=False)
+    judge = braking()
+    assert stop(judge, (0, 10), (9, 0), room=20)
+    judge.follow(0, 20, at(10), measured=True, stopping=False)
     assert not judge.emergency
-    judge.see(99, 10, at(20), trusted=True)
-    assert not stop(judge, (20, 10))
-
-
-@pytest.mark.parametrize(
-    ("seconds", "clear", "trusted", "emergency"),
-    [
-        (2, math.inf, False, True),
-        (6, math.inf, False, True),
-        (6.1, math.inf, False, False),
-        (2, 99, False, False),
-        (2, math.inf, True, False),
-    ],
-)
-def test_an_object_lost_in_doubt_counts_until_it_is_passed_or_another_is_seen(seconds, clear, trusted, emergency):
-    judge = braking(60)
-    judge.see(clear, 10, at(seconds), trusted=trusted)
-    assert stop(judge, (seconds, 10)) == emergency
+    assert not stop(judge, (20, 10), room=99)

@@ -28,7 +28,7 @@ def test_a_cause_that_returns_starts_the_dwell_again():
     assert follow(modes, (NOMINAL, 3)) is NOMINAL
 
 
-def test_a_second_doubt_is_held_until_ten_dwells_after_the_first_but_a_stop_is_not():
+def test_a_second_caution_is_held_until_ten_dwells_after_the_first_but_a_stop_is_not():
     modes = nominal()
     follow(modes, (DEFENSIVE, 0), (NOMINAL, 1), (NOMINAL, 2))
     assert follow(modes, (SAFE_STOP, 3), (NOMINAL, 4), (NOMINAL, 5)) is DEFENSIVE
@@ -36,12 +36,12 @@ def test_a_second_doubt_is_held_until_ten_dwells_after_the_first_but_a_stop_is_n
     assert follow(modes, (NOMINAL, 10.1)) is NOMINAL
 
 
-def test_one_doubt_that_deepens_into_a_stop_is_no_relapse():
+def test_one_caution_that_deepens_into_a_stop_is_no_relapse():
     calm = ((NOMINAL, second) for second in range(2, 6))
     assert follow(nominal(), (DEFENSIVE, 0), (SAFE_STOP, 1), *calm) is NOMINAL
 
 
-def test_a_cause_at_the_start_counts_as_the_first_doubt():
+def test_a_cause_at_the_start_counts_as_the_first_caution():
     modes = Modes(SECOND)
     modes.release()
     assert follow(modes, (DEFENSIVE, 0), (NOMINAL, 1), (NOMINAL, 2)) is NOMINAL

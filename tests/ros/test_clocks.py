@@ -79,6 +79,7 @@ def test_a_step_of_the_system_clock_shows_in_the_headers_faults_no_source_and_de
 
     rig.until(lambda: rig.status.latched and rig.diagnostics[-1].header.stamp.sec < time.time() - 3000)
     assert rig.status.mode == Mode.SAFE_STOP
+    assert 0 <= nanoseconds(rig.status.header.stamp) - nanoseconds(rig.status.details[0].since) + SECOND < 600 * SECOND
 
 
 def test_stamps_from_an_old_bag_without_simulated_time_are_reported_as_an_offset(rig):

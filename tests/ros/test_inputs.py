@@ -6,6 +6,7 @@ from uncertainty_monitor.status import Mode
 pytest.importorskip("rclpy")
 
 from geometry_msgs.msg import TransformStamped
+from nav_msgs.msg import Path
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
@@ -28,6 +29,13 @@ def test_each_silence_has_its_own_reason_and_the_reason_follows_the_graph(rig):
     rig.node.destroy_publisher(chat)
     rig.node.destroy_publisher(shy)
     rig.until(lambda: "no publisher" in reasons(rig)["shy"] and "no publisher" in reasons(rig)["chat"])
+
+
+def test_the_planners_path_is_subscribed_to(rig):
+    planner = rig.node.create_publisher(Path, "plan", 1)
+    rig.start("sources.lidar.topic:=/lidar", "trajectory.topic:=/plan")
+    rig.until(lambda: planner.get_subscription_count() and "reading /plan" in rig.output())
+    assert "reading /plan as nav_msgs/msg/Path" in rig.output()
 
 
 def test_a_best_effort_detector_that_comes_back_with_another_type_is_read_again(rig):

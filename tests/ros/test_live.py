@@ -6,7 +6,7 @@ from uncertainty_monitor.offline.simulate.campaign import for_simulator
 from uncertainty_monitor.offline.simulate.files import write_parameters
 
 #: Both sources of this scenario fall silent, so the node must stop the vehicle, be reset and let it go on.
-SEED, OUTAGE = 1, 56
+SEED, OUTAGE = 1, 41
 
 
 def simulate(rig, *options):

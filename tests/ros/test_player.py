@@ -1,14 +1,16 @@
+import math
 import signal
 from itertools import groupby, pairwise
 
 import pytest
 
 from tests.ros.rig import FRAME, GIVE_UP, NODE, SECOND, START, Clock, MonitorStatus, nanoseconds, said
+from tests.wire.messages import FIRST_STATUS, STATUS, as_first_recorded
 from uncertainty_monitor.offline.bag_writer import BagWriter
 from uncertainty_monitor.offline.bags import Bag
 from uncertainty_monitor.offline.simulate import write_demo
 from uncertainty_monitor.params import load
-from uncertainty_monitor.status import Mode
+from uncertainty_monitor.status import Mode, SourceStatus, Status
 from uncertainty_monitor.wire import layout_of
 from uncertainty_monitor.wiring import Wiring
 
@@ -18,6 +20,7 @@ from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import String
 
 from uncertainty_monitor.ros.player import Player
+from uncertainty_monitor.ros.watch import status_from
 
 
 def changes(statuses):
@@ -93,6 +96,22 @@ def test_play_waits_for_a_subscriber_keeps_the_clock_within_the_bag_and_names_wh
     assert [nanoseconds(tick.clock) - START for tick in clock] == list(range(0, SECOND // 5 + 1, SECOND // 100))
     assert "/exotic: exotic_msgs/msg/Thing is not installed" in rig.output(player)
     assert "/outdated: its std_msgs/msg/Bool has other fields" in rig.output(player)
+
+
+def test_a_status_that_the_first_version_recorded_is_played_in_todays_layout(rig, tmp_path):
+    lidar = SourceStatus("lidar", healthy=False, trust=0.0, reason="silent", lag=0.5, invalid=2)
+    recorded = Status(START, Mode.SAFE_STOP, True, True, 1.0, 0.0, "", ("one", "another"), (lidar,))
+    with BagWriter(tmp_path / "clip") as bag:
+        bag.write(bag.add_topic(f"{NODE}/status", layout_of(STATUS, FIRST_STATUS)), START, as_first_recorded(recorded))
+    with Bag(tmp_path / "clip") as clip:
+        player = Player(rig.node, clip, clip.topics, pytest.fail)
+        player.wait_for_subscribers(clip.topics)
+        player.play(rate=1)
+    rig.until(lambda: rig.statuses)
+    played = status_from(rig.status)
+    assert math.isnan(played.clear_distance)
+    assert [detail.code for detail in played.details] == [0, 0]
+    assert played._replace(clear_distance=math.inf, details=()) == recorded
 
 
 def test_a_loop_takes_the_clock_back_and_ends_quietly_on_ctrl_c(rig, chat):

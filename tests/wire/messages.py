@@ -11,8 +11,8 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from uncertainty_monitor.detections import DETECTION, USUAL_NAMES, Label
-from uncertainty_monitor.status import Mode, SourceStatus, Status
-from uncertainty_monitor.wire import bundled, layout_of
+from uncertainty_monitor.status import CauseDetail, Mode, SourceStatus, Status
+from uncertainty_monitor.wire import bundled, encode_status, layout_of
 
 VISION_2D, VISION_3D = "vision_msgs/msg/Detection2DArray", "vision_msgs/msg/Detection3DArray"
 DETECTED, TRACKED, PREDICTED = (
@@ -27,6 +27,7 @@ EGO_TYPES = [
     "geometry_msgs/msg/TwistWithCovarianceStamped",
     "autoware_vehicle_msgs/msg/VelocityReport",
 ]
+PATH, TRAJECTORY = PLAN_TYPES = ["nav_msgs/msg/Path", "autoware_planning_msgs/msg/Trajectory"]
 TF, CAMERA = "tf2_msgs/msg/TFMessage", "sensor_msgs/msg/CameraInfo"
 BOX = ["x", "y", "z", "length", "width", "height", "yaw"]
 FIGURES = [*BOX, "score", "aleatoric", "epistemic", "variance", "label"]
@@ -250,16 +251,70 @@ def autoware(label=1, type_name=DETECTED, **values):
     return build(type_name, header__frame_id="base_link", objects=[item])
 
 
+def plan(points, type_name=PATH, frame="map"):
+    """A plan through these (x, y)."""
+    items, item = ("poses", "geometry_msgs/msg/PoseStamped") if type_name == PATH else ("points", f"{type_name}Point")
+    poses = [build(item, pose__position__x=float(x), pose__position__y=float(y)) for x, y in points]
+    return build(type_name, header__frame_id=frame, **{items: poses})
+
+
+def depth(pose, centre=(320, 200), size=(60, 120, 0.01), name="person"):
+    """A Detection3DArray of one flat box at z = 0, with this position in its result. By default, as depthai-ros's."""
+    box = {f"bbox__center__position__{axis}": float(value) for axis, value in zip("xy", centre, strict=True)}
+    message = vision(
+        (name, 0.8), **box, **{f"bbox__size__{axis}": float(v) for axis, v in zip("xyz", size, strict=True)}
+    )
+    message.detections[0].results[0].pose.pose.position = STORE.types["geometry_msgs/msg/Point"](*map(float, pose))
+    return message
+
+
 def flat(**values):
     """An UncertainDetections of one image box."""
     return build(FLAT, **{"box_type": 4, "label": ["car"], "score": [0.5], "box": [10, 20, 4, 2]} | values)
 
 
 STATUS, DIAGNOSTICS = "uncertainty_monitor/msg/MonitorStatus", "diagnostic_msgs/msg/DiagnosticArray"
-_texts, _figures, _flags = st.text("ab é°", max_size=9), st.floats(width=32, allow_nan=False), st.booleans()
+_texts, _flags = st.text("ab é°", max_size=9), st.booleans()
+#: rclpy's own check of a float32 refuses the very largest.
+_figures = st.floats(-(2.0**127), 2.0**127, width=32) | st.just(math.inf)
 _sources = st.builds(SourceStatus, _texts, _flags, _figures, _texts, _figures, st.integers(0, 2**32 - 1))
+_details = st.builds(
+    CauseDetail, st.integers(0, 2**16 - 1), _texts, st.integers(0, 2**64 - 1), st.integers(0, 2 * 10**18)
+)
 statuses = st.builds(
     Status,
     *(st.integers(0, 2 * 10**18), st.sampled_from(Mode), _flags, _flags, _figures, _figures, _texts),
     *(st.lists(element, max_size=3).map(tuple) for element in (_texts, _sources)),
+    *(_flags, _flags, _flags, _figures, _flags, st.lists(_details, max_size=3).map(tuple)),
 )
+
+
+#: MonitorStatus as version 0.1 recorded it. Never change it.
+FIRST_STATUS = f"""std_msgs/Header header
+uint8 mode
+bool ready
+bool latched
+bool emergency
+bool take_over
+bool shadow
+float32 risk
+float32 speed_limit
+string trusted_source
+string[] causes
+uncertainty_monitor/SourceStatus[] sources
+{"=" * 80}
+MSG: uncertainty_monitor/SourceStatus
+string name
+bool healthy
+float32 trust
+string reason
+float32 lag
+uint32 invalid
+"""
+_FIRST_STORE = get_typestore(Stores.ROS2_JAZZY)
+_FIRST_STORE.register(get_types_from_msg(FIRST_STATUS, STATUS))
+
+
+def as_first_recorded(status):
+    """The bytes that version 0.1 would have written for this status."""
+    return bytes(_FIRST_STORE.serialize_cdr(decode(encode_status(status), STATUS), STATUS))

@@ -12,6 +12,7 @@ from tests.wire.messages import (
     DIAGNOSTICS,
     EGO_TYPES,
     OBJECT_TYPES,
+    PLAN_TYPES,
     STATUS,
     TF,
     YOLO,
@@ -33,6 +34,7 @@ from uncertainty_monitor.wire import (
     encode_status,
     layout_of,
     motion_reader,
+    plan_reader,
     read_camera,
     read_transforms,
 )
@@ -74,16 +76,17 @@ def test_objects_go_from_rclpy_and_back(type_name):
     check()
 
 
-@pytest.mark.parametrize("type_name", [*EGO_TYPES, TF, CAMERA], indirect=True)
+@pytest.mark.parametrize("type_name", [*EGO_TYPES, *PLAN_TYPES, TF, CAMERA], indirect=True)
 def test_the_vehicles_messages_read_the_same_from_rclpy(type_name):
-    read = {TF: read_transforms, CAMERA: read_camera}.get(type_name) or motion_reader(layout(type_name))
+    reader = plan_reader if type_name in PLAN_TYPES else motion_reader
+    read = {TF: read_transforms, CAMERA: read_camera}.get(type_name) or reader(layout(type_name))
 
     @examples
     @given(sent=messages(type_name))
     def check(sent):
         if type_name == CAMERA:
             sent.binning_x = sent.binning_y = 1
-        assert read(ros_encode(sent)) == read(encode(sent))
+        np.testing.assert_equal(read(ros_encode(sent)), read(encode(sent)))
 
     check()
 

@@ -32,7 +32,34 @@ def test_motion_is_what_rosbags_wrote(type_name, data):
     expected = (
         (twist.longitudinal_velocity, twist.heading_rate) if twist is message else (twist.linear.x, twist.angular.z)
     )
-    assert motion_reader(layout(type_name))(encode(message)) == (nanoseconds(message.header), *expected)
+    assert motion_reader(layout(type_name))(encode(message))[:3] == (nanoseconds(message.header), *expected)
+
+
+def test_odometry_gives_its_pose_whatever_the_quaternions_length():
+    pose = {
+        "position__x": 3e5,
+        "position__y": -2.0,
+        "orientation__z": 2 * math.sin(1),
+        "orientation__w": 2 * math.cos(1),
+    }
+    message = build(EGO_TYPES[0], **{f"pose__pose__{path}": value for path, value in pose.items()})
+    assert motion_reader(layout(EGO_TYPES[0]))(encode(message))[3:] == pytest.approx((3e5, -2, 2))
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [("position__x", math.nan), ("position__y", 1e300), ("orientation__w", 0.0), ("orientation__x", math.inf)],
+)
+def test_an_unsound_pose_is_no_pose_and_does_not_cost_the_twist(path, value):
+    message = build(EGO_TYPES[0], twist__twist__linear__x=4.0, **{f"pose__pose__{path}": value})
+    motion = motion_reader(layout(EGO_TYPES[0]))(encode(message))
+    assert motion.speed == 4
+    assert np.isnan(motion[3:]).all()
+
+
+@pytest.mark.parametrize("type_name", EGO_TYPES[1:])
+def test_a_twist_has_no_pose(type_name):
+    assert np.isnan(motion_reader(layout(type_name))(encode(build(type_name)))[3:]).all()
 
 
 def test_a_speed_of_nan_is_an_error():

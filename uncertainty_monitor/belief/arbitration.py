@@ -1,10 +1,10 @@
-"""Which sources have a vote, which one paces the objects, and which is trusted."""
+"""Which sources have a vote, which one is primary and times the objects, and which is trusted."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from uncertainty_monitor.belief.health import Fault
+from uncertainty_monitor.belief.health.delivery import Fault
 from uncertainty_monitor.belief.source import Source
 from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.config import Arbitration
@@ -24,24 +24,26 @@ class Arbiter:
         #: The sources that could supply the objects, best first. Boxes in an image cannot stand in for 3D ones.
         self.suppliers = self._ranked
         #: The best supplier that has a vote.
-        self.pacer: Source | None = None
+        self.primary: Source | None = None
         self.trusted: Source | None = None
 
     def assign(self) -> None:
-        """Settle the suppliers, the votes and the pacer."""
+        """Settle the suppliers, the votes and the primary."""
         self.suppliers = self._suppliers()
         for source in self._sources:
-            newcomer = source.health.fault is Fault.PROBATION and not (source.health.has_failed or source.symptom)
+            newcomer = source.delivery.fault is Fault.PROBATION and not (
+                source.delivery.has_failed or source.content_fault
+            )
             source.voting = source.healthy or newcomer
         # With no sound supplier left, doubtful objects are still better than none.
-        for fallback in (lambda source: source.delivering, lambda source: source.health.fault is not Fault.SILENT):
+        for fallback in (lambda source: source.delivering, lambda source: source.delivery.fault is not Fault.SILENT):
             if not any(source.voting for source in self.suppliers):
                 for source in self.suppliers:
                     source.voting = fallback(source)
         trusted, best = self.trusted, self._most_trusted()
         if not (trusted and best and trusted.healthy and trusted in self.suppliers) or self._sees_less(trusted, best):
             self.trusted = best
-        self._choose_pacer()
+        self._choose_primary()
 
     def weigh_trust(self, now: int) -> None:
         """Hand the trust to a source that has clearly led for a while."""
@@ -54,7 +56,7 @@ class Arbiter:
         self._challenger = best
         if now - self._challenged_at >= self._settings.trust_dwell * SECOND:
             self.trusted, self._challenger = best, None
-            self._choose_pacer()
+            self._choose_primary()
 
     def _most_trusted(self) -> Source | None:
         best, most = None, -1.0
@@ -67,13 +69,14 @@ class Arbiter:
         """A selected message is all that goes out, so a narrow source must not win by being sure of little."""
         return self._settings.method == "select" and _breadth(source) < _breadth(other)
 
-    def _choose_pacer(self) -> None:
+    def _choose_primary(self) -> None:
         if self._settings.method == "select" and self.trusted:
-            self.pacer = self.trusted
+            self.primary = self.trusted
             return
-        voters = [source for source in (*self.suppliers, *self._ranked) if source.voting]
+        # Only a supplier: a camera's frames would pass those of a 3D source that is about to catch up.
+        voters = [source for source in self.suppliers if source.voting]
         home = self.suppliers[0].space
-        self.pacer = next((source for source in voters if source.space == home), voters[0] if voters else None)
+        self.primary = next((source for source in voters if source.space == home), voters[0] if voters else None)
 
     def _suppliers(self) -> list[Source]:
         # Beside a camera that has CameraInfo, a source that has none and has not yet spoken is taken to be 3D.

@@ -15,6 +15,8 @@ from uncertainty_monitor.motion import Transform
 
 #: A rigid motion, 4x4.
 Matrix = NDArray[np.float64]
+#: The frames that REP 105 fixes to the ground. In any other, a source is taken to ride on the vehicle.
+FIXED_FRAMES = ("map", "odom", "earth", "world")
 _SAMPLES_KEPT = 256
 #: Some trackers give each object a frame. Among this many, a moving one is dropped after this many nanoseconds.
 _CROWDED, _STALE = 500, 2 * 10**9
@@ -43,7 +45,7 @@ class _Link:
         return _matrix(translation, rotation / np.linalg.norm(rotation))
 
 
-class Frames:
+class TfBuffer:
     """Answers where one frame is in another."""
 
     def __init__(self) -> None:

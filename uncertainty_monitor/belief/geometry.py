@@ -85,8 +85,16 @@ def position_at(track: Record, time: float) -> tuple[float, float]:
 
 
 @compiled
+def vehicle_pose(scene: Record) -> Basis:
+    """Where the vehicle was at the frame that last went out."""
+    return basis(scene.ego_x, scene.ego_y, scene.ego_yaw)
+
+
+@compiled
 def half_extents(track: Record, cos: float, sin: float) -> tuple[float, float]:
     """Half the track's size along a direction on the ground, and across it."""
+    if track.in_image:
+        return track.ground_radius, track.ground_radius
     along, across = abs(track.cos_yaw * cos + track.sin_yaw * sin), abs(track.sin_yaw * cos - track.cos_yaw * sin)
     return (track.length * along + track.width * across) / 2, (track.length * across + track.width * along) / 2
 

@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uncertainty_monitor.detections import Label, Records
 
@@ -19,7 +20,7 @@ class Kind(IntEnum):
     PERSON = 3
 
 
-class Symptom(IntEnum):
+class ContentFault(IntEnum):
     """How a source's content can be wrong while its messages are sound."""
 
     NONE = 0
@@ -40,56 +41,66 @@ _KINDS = {
 }
 #: Each Label's Kind.
 KIND_OF = np.array([next((kind for kind in _KINDS if label in _KINDS[kind]), Kind.OTHER) for label in Label])
-KINDS, SYMPTOMS = len(Kind), len(Symptom)
-#: Seconds of plain evidence for a Symptom that cost a source its vote.
-SUSPECT = 0.55
-#: Values of a witness's `visibility`.
+KINDS, CONTENT_FAULTS = len(Kind), len(ContentFault)
+#: A track's life cycle.
+TENTATIVE, CONFIRMED, COASTING, LOST = range(4)
+#: A source's `visibility` of a track.
 OUT_OF_VIEW, HIDDEN, IN_VIEW = range(3)
+#: What the planner knows of an object: its `fate`.
+PUBLISHED, WITHHELD, MISSING, CAMERA_ONLY = range(4)
 #: The circle about a sensor is divided into this many sectors.
 SECTORS = 360
 #: The logits of the raw scores at which a calibration is given.
 KNOTS = np.arange(-6.0, 13.0)
+#: The most points that describe the path.
+PATH_POINTS = 33
 NEVER = -1e9
 
 
-def _record(floats: str, integers: str = "", flags: str = "", **arrays: tuple[int, ...]) -> np.dtype[np.void]:
+def record(floats: str, integers: str = "", flags: str = "", **arrays: tuple[int, ...]) -> np.dtype[np.void]:
+    """A record of these fields, whose names are separated by spaces."""
     columns = (("f8", floats), ("i4", integers), ("?", flags))
     scalars = [(name, kind) for kind, names in columns for name in names.split()]
     return np.dtype([*scalars, *((name, "f8", shape) for name, shape in arrays.items())], align=True)
 
 
-#: One object, followed through time. Positions are on the ground (belief.ego), or in pixels for an image's tracks.
-TRACK = _record(
+#: One object, followed through time. Positions are on the ground of dead reckoning, or in pixels for an image's tracks.
+TRACK = record(
     # The Kalman filter's state at `time`. Both axes share one covariance.
     "time x y vx vy position_variance covariance velocity_variance "
     "z length width height cos_yaw sin_yaw "
-    # When it was first detected, when last, and when last by a source with a vote.
-    "born detected seen "
-    # The probability that it is real, and the bounds that stated uncertainty leaves for that.
-    "existence least most "
-    # Its log-odds with stated uncertainty left out, and the part of them that a fitted model added.
-    "log_odds learnt "
-    # Its existence when it was last present.
-    "conviction "
-    # 1 less the stated uncertainty of its surest witness.
-    "certainty "
-    # For a track in an image: the share of recent frames in which no 3D track `explained` it.
-    "unexplained",
-    # Tracks are compared only within one `space`: a tree of frames, or an image.
-    "id space label kind",
-    # `present`: in the latest frame of a source with a vote. `believed`: once likelier than not. `proven`: once beyond
-    # doubt. `established`: not in question when it was last present.
-    # `contested`: one sensor is sure of it, and the only other is sure that it is not there.
-    # `alone`: only one source has a vote on it.
-    "in_image present believed proven established contested in_view leaving alone duplicate published explained",
+    # Its velocity, averaged over the frames that detected it.
+    "steady_vx steady_vy "
+    # When it was first detected, when last, and when last by a source with a vote. Then the seconds of frames since,
+    # of which those behind a published object count half.
+    "born detected seen unseen "
+    # Its log-odds with stated uncertainty left out, their mean of late, and the part that a fitted model added.
+    "log_odds mean_log_odds learnt "
+    # The probability that it is real, the best that it has had of late, and its sum towards confirmation.
+    "existence last_existence support "
+    # 1 less the stated uncertainty of its surest source, and the least variance of its place that they state.
+    "certainty stated_variance "
+    # Where it is on the ground, even if it is in an image, and for such a track its half width there.
+    "ground_x ground_y ground_radius "
+    # Metres along the path and to its left, the path's direction there, and when it was last near the path.
+    "along aside cos_path sin_path near_at "
+    # How much farther off it may be, since the vehicle's motion was not measured for a while after it went missing.
+    "guessed "
+    # For a track in an image: when a 3D track last `explained` it.
+    "explained",
+    # Tracks are compared only within one `space`: a tree of frames, or an image. `source` detected it last.
+    "id space label kind phase source frames",
+    # `present`: in the latest frame of a source with a vote. `alone`: no other such source can veto it.
+    # `in_view`, `hidden`, `leaving`: as the sources that have detected it have it. `brakes`: lost while going our way.
+    "in_image present alone in_view hidden leaving near brakes duplicate published",
 )
 
 #: What one source says of one track.
-WITNESS = _record(
+SOURCE_TRACK = record(
     # The time of the last detection.
     "detected "
-    # Log-likelihood ratios of recent frames, the older ones fading, and how much of a full memory they amount to.
-    "evidence weight "
+    # Log-likelihood ratios of recent frames, the older ones fading.
+    "evidence "
     # The same over a longer time, the best of them, and the share of those frames with a detection.
     "history best steadiness "
     # The last detection, on the ground.
@@ -98,41 +109,45 @@ WITNESS = _record(
     "dx dy "
     # The longest recent leap between two of its detections that the track's speed does not explain, fading.
     "leap "
-    # Where it is from the source, and for a camera's word on a 3D track, how well the boxes overlap.
+    # Where it is from the source, and for a camera's detection of a 3D track, how well the boxes overlap.
     "range bearing fit",
     "label index visibility detections",
     "repaired in_picture leaving was_detected",
 )
 
 #: One source.
-SOURCE = _record(
+SOURCE = record(
     # As configured: 0 where unset.
-    "range half_view image_width image_height "
-    # Its latest frame, the last one judged, and the vehicle's pose at the latest.
-    "time judged period ego_x ego_y ego_yaw "
+    "range half_view image_width image_height max_lag "
+    # Its latest frame, the last one counted, the age that its data reaches, and the vehicle's pose at the latest.
+    "time counted period age ego_x ego_y ego_yaw "
     # Where it looks from, in the vehicle's frame.
     "origin_x origin_y heading "
     # How far its detections usually fall from their tracks, squared.
     "scatter "
     # The corner and the least height of all that it has detected in an image.
     "seen_width seen_height least_height "
-    # Its stated certainty, its scores now and as a rule, and when it last had objects to show them on.
-    "certainty recent_score usual_score informed "
+    # Its usual score, and the usual logit, which gives its scores their scale. Then the seconds that each rests on.
+    "usual_score usual_logit score_seconds logit_seconds "
+    # Its stated certainty and its scores of late, and when it last detected a confirmed object.
+    "certainty recent_score informed "
     # Its scores' level at calibration, or 0, and the share by which they are off that, or else off the usual.
     "calibrated_score drift "
-    # The share of a full vote that its content leaves it, how far it saw when it turned short-sighted, and how many
-    # objects that others deny it usually reports in a frame.
-    "standing failed_sight usual_ghosts "
-    # Its predicted failure, on the scale of `doubt`: 0.5 at its threshold.
-    "foreboding "
-    # From its certainty and scores, 0 to 1: its doubt about all that it sees. NaN while it has nothing to go by.
-    "doubt",
-    # `labels` has a bit for each Label that it looks for, and is 0 if that is not configured.
-    # `kinds_seen` has one for each Kind that it has detected in an image. `ground` is the space of the 3D tracks that
-    # it has a say on: its own `space`, or for a camera the one that it can project, or -1.
-    "sensor labels kinds_seen space ground frame detections symptom",
-    # `incomplete`: its latest frame had detections with no place.
-    "in_image voting incomplete",
+    # The share of a vote that its content leaves it, how far it saw when it turned short-sighted, and how many
+    # objects it usually reports in a frame that two other sensors deny.
+    "reliability failed_sight usual_ghosts "
+    # The test of whether it disagrees with the only other sensor.
+    "dispute_cusum "
+    # 0 to 1: its own prediction that it is failing, with 0.5 at its threshold, and its uncertainty about all that it
+    # sees, which is NaN while it has nothing to go by.
+    "predicted_failure uncertainty",
+    # `labels` has a bit for each Label that it looks for, and is 0 if that is not configured. `kinds` has one for each
+    # Kind of them, and `kinds_seen` for each that it has detected in an image. `ground` is the space of the 3D tracks
+    # that it has a say on: its own `space`, or for a camera the one that it can project, or -1.
+    "sensor labels kinds kinds_seen space ground frame detections fault",
+    # `supplies`: its objects can go to the planner. `watching`: it is sound, fresh and placed on the vehicle.
+    # `incomplete`: its latest frame had detections with no place. `calibrated`: by a fitted model.
+    "in_image voting supplies watching incomplete calibrated disputed was_failing has_region",
     # From its frame into the vehicle's.
     mount=(3, 4),
     # From its frame into its image.
@@ -141,40 +156,66 @@ SOURCE = _record(
     region=(4,),
     # By Kind and at each of KNOTS: the log-odds that its detection is real.
     calibration=(KINDS, len(KNOTS)),
-    # The farthest detection in each sector, that with the gaps filled, and the farthest of each Kind.
+    # The farthest steady detection in each sector, that with the gaps filled, and the farthest of each Kind.
     reach=(SECTORS,),
     coverage=(SECTORS,),
     kind_reach=(KINDS,),
-    # By Kind and view: objects that others vouched for, and those of them that it detected.
+    # By Kind and visibility: objects that others vouched for, and those of them that it detected.
     chances=(KINDS, 3),
     hits=(KINDS, 3),
     # The log-likelihood ratio of a miss that follows from those.
     miss_ratio=(KINDS, 3),
-    suspicion=(SYMPTOMS,),
+    cusum=(CONTENT_FAULTS,),
 )
 
-#: `ground_level` is where established objects usually end below, and NaN before there are any.
-TALLY = _record("ground_level reviewed", "tracks last_id", "trees_in_image")
+#: What belongs to no one track or source.
+SCENE = record(
+    # The vehicle, as configured. `half_width` includes the margin.
+    "front rear half_width margin min_path max_speed reaction_time deceleration "
+    # The latest frame that went out, the seconds that it stands for, and the vehicle's pose and motion then.
+    "time elapsed ego_x ego_y ego_yaw speed yaw_rate "
+    # 1 forward and -1 in reverse, the metres to the leading bumper, and those beyond it that are near.
+    "direction bumper near_length "
+    # Since all that was ahead vanished: how far ahead an object must be seen to end that, or else 0.
+    "wanted_sight "
+    # The test of the vehicle's motion against the standing objects, and what they would add to it, and the stated
+    # speed over theirs.
+    "ego_cusum speed_error yaw_rate_error speed_ratio",
+    # `target` is the source in whose frame the objects go out. `points` is the count of those of the path.
+    "tracks last_id target points",
+    # `has_motion`: the vehicle's motion has been measured at some time.
+    "trees_in_image on_plan has_motion ego_contradicted",
+)
 
-#: One object as the policy sees it: in the vehicle's frame, with its half extents along and across that.
-BELIEF = _record(
-    # `doubt` is the probability that what was published about it is wrong.
-    "x y half_length half_width existence doubt "
-    # How much its loss says that the whole scene has gone: 0 unless it was lost just now.
-    "loss",
-    "label",
-    # An object `in_image` has no place but `in_region`, which says whether it is on the path.
-    "published present vanished contested unexplained in_image in_region",
+#: One point of the path on the ground, its metres from the vehicle's origin, and the direction to the next.
+PATH_POINT = record("x y along cos sin")
+
+#: One object as the policy sees it.
+BELIEF = record(
+    # In the vehicle's frame, with its half extents along and across that.
+    "x y half_length half_width "
+    # From the leading bumper to its centre along the path, from the path's middle to it, and half its size both ways.
+    "ahead aside half_along half_across "
+    # Its speed along the path, and away from its middle.
+    "speed_along speed_away "
+    # The probability that it is real, that what the planner has of it is wrong, and its place's stated deviation.
+    "existence error_probability deviation",
+    "id label fate source",
+    # For an object `in_image`, the place is an estimate from its box. `hidden`: missed behind a published object.
+    "in_image hidden",
 )
 
 
 class State(NamedTuple):
-    """All that the loops keep. Only the first `tally[0].tracks` tracks are in use."""
+    """All that the loops keep. Only the first `scene[0].tracks` tracks are in use."""
 
     tracks: Records
     #: Shape (tracks, sources).
-    witnesses: Records
+    source_tracks: Records
     sources: Records
-    tally: Records
+    scene: Records
+    path: Records
+    #: The planner's points on the ground, as x + iy. No two in a row are the same.
+    plan: NDArray[np.complex128]
     #: A fitted model's, or none.
     trees: Records

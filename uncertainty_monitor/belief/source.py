@@ -5,36 +5,36 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from uncertainty_monitor import config
-from uncertainty_monitor.belief.admission import Admission
-from uncertainty_monitor.belief.foresight import Foresight
-from uncertainty_monitor.belief.health import Fault, Health
-from uncertainty_monitor.belief.records import Symptom
+from uncertainty_monitor.belief.health.admission import Admission
+from uncertainty_monitor.belief.health.delivery import Delivery, Fault
+from uncertainty_monitor.belief.health.predicted_failure import PredictedFailure
+from uncertainty_monitor.belief.records import ContentFault
 from uncertainty_monitor.belief.timing import SECOND, Clocks, Stream
 from uncertainty_monitor.detections import Detections
 from uncertainty_monitor.motion import Camera
 from uncertainty_monitor.status import SourceStatus
 
-_SYMPTOMS = {
-    Symptom.NONE: "",
-    Symptom.BLIND: "blind: it reports nothing where other sources see objects",
-    Symptom.SHORT_SIGHTED: "short-sighted: it misses the farther objects that other sources see",
-    Symptom.MISSING: "missing most of the objects that other sources see",
-    Symptom.OFFSET: "offset: its objects are not where other sources see them. Check its calibration",
-    Symptom.GHOSTING: "ghosting: it is sure of objects that other sources deny",
-    Symptom.FLICKERING: "flickering: objects that other sources hold steadily come and go",
-    Symptom.DRIFTING: "drifting: its scores have left their usual level, while another source's have not",
-    Symptom.IMPAIRED: "impaired: it is predicted to be missing objects. Check for fog, glare or a covered lens",
+_REASONS = {
+    ContentFault.NONE: "",
+    ContentFault.BLIND: "blind: it reports nothing where other sources see objects",
+    ContentFault.SHORT_SIGHTED: "short-sighted: it misses the farther objects that other sources see",
+    ContentFault.MISSING: "missing most of the objects that other sources see",
+    ContentFault.OFFSET: "offset: its objects are not where other sources see them. Check its calibration",
+    ContentFault.GHOSTING: "ghosting: it is sure of objects that other sources deny",
+    ContentFault.FLICKERING: "flickering: objects that other sources hold steadily come and go",
+    ContentFault.DRIFTING: "drifting: its scores have left their usual level, while another source's have not",
+    ContentFault.IMPAIRED: "impaired: it is predicted to be missing objects. Check for fog, glare or a covered lens",
 }
 
 
 class Source:
-    """A source's identity, rhythm and standing."""
+    """A source's identity, rhythm and health."""
 
     def __init__(self, index: int, name: str, settings: config.Source, clocks: Clocks) -> None:
         self.index, self.name, self.settings = index, name, settings
         self.admission, self.stream = Admission(), Stream(clocks)
-        self.health = Health(settings, self.stream)
-        self.foresight = Foresight(settings.failure_threshold)
+        self.delivery = Delivery(settings, self.stream)
+        self.predicted_failure = PredictedFailure(settings.failure_threshold)
         #: Its last frame that was folded in, and that frame's time.
         self.latest: Detections | None = None
         self.time = 0
@@ -45,47 +45,50 @@ class Source:
         #: The space of the 3D objects that it has a say on, and for boxes in an image, the camera that allows that.
         self.ground: str | None = None
         self.camera: Camera | None = None
-        self.voting = False
-        #: 0 to 1: how unsure it is of all that it sees. NaN while it sees nothing.
-        self.doubt = float("nan")
-        #: What its content is found to suffer from.
-        self.symptom = Symptom.NONE
-        self._last_doubt, self._standing = 0.0, 1.0
-        #: Whether nothing is held against it, and how far it is trusted, 0 to 1. `reckon` keeps them current.
+        #: Whether a moving transform that it needs has stopped.
+        self.transform_stale = False
+        #: Whether its evidence counts, and whether it is also sound and placed, so that its view counts as sight.
+        self.voting = self.watching = False
+        self.content_fault = ContentFault.NONE
+        #: Whether it disagrees with the only other sensor, and nothing tells which of them is wrong.
+        self.disputed = False
+        self._uncertainty, self._reliability = 0.0, 1.0
+        #: Whether nothing is held against it, and how far it is trusted, 0 to 1. `update_health` keeps them current.
         self.healthy, self.trust = False, 0.0
         self.has_been_healthy = False
 
     @property
     def delivering(self) -> bool:
         """Whether its last message was sound and is recent."""
-        return self.health.fault is None or self.health.fault is Fault.PROBATION
+        return self.delivery.fault is None or self.delivery.fault is Fault.PROBATION
 
     @property
     def reason(self) -> str:
         """Why it is not healthy."""
-        return self.health.reason or _SYMPTOMS[self.symptom]
+        return self.delivery.reason or _REASONS[self.content_fault]
 
-    def appraise(self, doubt: float, standing: float, symptom: int) -> bool:
-        """Take what its latest frame showed, and say whether its symptom changed. An empty frame shows no doubt."""
-        self.doubt, self._standing = doubt, standing
-        if doubt >= 0:
-            self._last_doubt = doubt
-        if self.foresight.impaired:
-            symptom = Symptom.IMPAIRED
-        changed = symptom != self.symptom
+    def take_checks(self, uncertainty: float, reliability: float, fault: int, disputed: bool) -> bool:
+        """Take what its latest frame showed. If a fault began or ended, say so, and call `update_health` next."""
+        self._reliability = reliability
+        if uncertainty >= 0:
+            self._uncertainty = uncertainty
+        if self.predicted_failure.impaired:
+            fault = ContentFault.IMPAIRED
+        changed = fault != self.content_fault or disputed != self.disputed
         if changed:
-            self.symptom = Symptom(symptom)
-        self.reckon()
+            self.content_fault, self.disputed = ContentFault(fault), disputed
+        elif self.healthy:
+            self.trust = (1 - self._uncertainty) * reliability
         return changed
 
-    def reckon(self) -> None:
+    def update_health(self) -> None:
         """Settle `healthy` and `trust`."""
-        healthy = self.healthy = self.health.fault is None and not self.symptom
+        healthy = self.healthy = self.delivery.fault is None and not self.content_fault
         self.has_been_healthy |= healthy
-        self.trust = (1 - self._last_doubt) * self._standing if healthy else 0.0
+        self.trust = (1 - self._uncertainty) * self._reliability if healthy else 0.0
 
     def status(self) -> SourceStatus:
         """Its entry in the status."""
         stream, reason = self.stream, "" if self.healthy else self.reason
         lag = (stream.lag + stream.offset) / SECOND
-        return SourceStatus(self.name, self.healthy, self.trust, reason, lag, self.health.invalid)
+        return SourceStatus(self.name, self.healthy, self.trust, reason, lag, self.delivery.invalid)

@@ -6,14 +6,12 @@ from collections import deque
 from itertools import pairwise
 from statistics import median_low
 
+from uncertainty_monitor.constants import CLOCK_DRIFT, FRAMES_KEPT, OLDEST_STAMP, STAMP_AHEAD, USUAL_PERIOD
+
 SECOND = 10**9
 FOREVER = 2**62
-#: A stamp this far ahead of its arrival, or behind it, is still taken to be on the same clock.
-_AHEAD, _BEHIND = SECOND // 4, 2 * SECOND
-#: Stamps that fall back further than this come from a restarted clock. A smaller fall is stale data.
-_RESTART = 10 * SECOND
-_USUAL_PERIOD = SECOND // 10
-_FRAMES_KEPT = 8
+_AHEAD, _OLDEST, _USUAL_PERIOD = (round(each * SECOND) for each in (STAMP_AHEAD, OLDEST_STAMP, USUAL_PERIOD))
+_DRIFTS_IN = round(1 / CLOCK_DRIFT)
 
 
 class Clocks:
@@ -26,9 +24,9 @@ class Clocks:
         self._output: int | None = None
         self.streams: list[Stream] = []
 
-    def find(self, lag: int, least: int = -_AHEAD, most: int = _BEHIND) -> int | None:
-        """A known offset that brings `lag` within the bounds."""
-        return next((offset for offset in self._offsets if least <= lag - offset <= most), None)
+    def find(self, lag: int, least: int = -_AHEAD, most: int = _OLDEST) -> int | None:
+        """The known offset that brings `lag` within the bounds. After a step of the system's clock, its new one."""
+        return next((offset for offset in (self._system, *self._offsets) if least <= lag - offset <= most), None)
 
     def adopt(self, lag: int) -> int:
         """The offset for a stream whose stamps trail their arrival by `lag`."""
@@ -66,10 +64,10 @@ class Stream:
         self.offset = 0
         self.period = _USUAL_PERIOD
         self.lag = 0
-        #: How much longer than usual the last message took.
-        self.delay = 0
+        #: How old the last message was when it arrived.
+        self.age = 0
         #: The times of the latest frames.
-        self.times: deque[int] = deque(maxlen=_FRAMES_KEPT)
+        self.times: deque[int] = deque(maxlen=FRAMES_KEPT)
 
     def place(self, stamp: int, now: int) -> int | None:
         """The time of a message that arrives `now`, or None if its stamp is no later than the last."""
@@ -82,7 +80,7 @@ class Stream:
         elif abs(now - stamp - self.offset - self.lag) > _AHEAD or stamp + self.offset < times[-1]:
             self._follow_clock(stamp, now)
         time = stamp + self.offset
-        self.delay = now - time - self.lag
+        self.age = now - time
         if times:
             if time <= times[-1]:
                 return None
@@ -96,27 +94,27 @@ class Stream:
         ahead = now - stamp - self.offset < min(self.lag, 0) - _AHEAD
         if advance >= 0 and not ahead:
             # Unless it is the arrivals that have jumped, onto a clock that is known.
-            if now - stamp - self.offset > _RESTART and (known := self._clocks.find(now - stamp)) is not None:
+            if now - stamp - self.offset > _OLDEST and (known := self._clocks.find(now - stamp)) is not None:
                 self.offset = known
             return
         slack = min(_AHEAD, abs(advance - self.period) // 2)
         known = self._clocks.find(now - stamp - self.lag, -slack, slack)
         if known is not None:
             self.offset = known
-        elif ahead or advance < -_RESTART:
+        elif ahead or advance < -_OLDEST:
             self.offset = self._clocks.add(now - stamp - self.lag)
 
     def _learn(self, gap: int, lag: int) -> None:
-        if len(self.times) < _FRAMES_KEPT:
+        if len(self.times) < FRAMES_KEPT:
             self.period = self._median_gap(gap)
         elif gap < 2 * self.period:
-            self.period += (gap - self.period) // 32
+            self.period += (gap - self.period) // FRAMES_KEPT
         elif min(later - earlier for earlier, later in pairwise(self.times)) >= 2 * self.period:
             self.period = self._median_gap(gap)  # One outage is not a slower rate, but gap after gap is.
-        # A growing backlog must not become usual, so the lag may rise no faster than clocks drift: 1 ms a second.
-        least = self._least_lag + gap // 1000
+        # A growing backlog must not become usual, so the lag may rise no faster than clocks drift.
+        least = self._least_lag + gap // _DRIFTS_IN
         self._least_lag = least = lag if lag < least else least
-        self.lag += ((lag if lag < least + _USUAL_PERIOD else least + _USUAL_PERIOD) - self.lag) // 4
+        self.lag += ((lag if lag < least + _USUAL_PERIOD else least + _USUAL_PERIOD) - self.lag) // FRAMES_KEPT
 
     def _median_gap(self, latest: int) -> int:
         return median_low([latest, *(later - earlier for earlier, later in pairwise(self.times))])

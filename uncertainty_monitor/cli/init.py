@@ -15,7 +15,7 @@ def init(
     bag: Annotated[Path, typer.Argument(metavar="BAG", help="A rosbag2 folder, or an .mcap or .db3 file.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The parameter file to write. It must not exist.")],
 ) -> None:
-    """Find a bag's topics, and write parameters for them."""
+    """Find a bag's topics and what each source covers, and write parameters for them."""
     from uncertainty_monitor.offline.bags import Bag
     from uncertainty_monitor.offline.survey import survey
     from uncertainty_monitor.params import dump
@@ -24,14 +24,24 @@ def init(
         raise InputError(f"{out} exists already. Remove it, or choose another --out")
     with Bag(bag) as recording:
         config, notes = survey(recording)
-    text = dump(config, [f"Parameters for {bag}. All but the topics are defaults: check the vehicle's size.", *notes])
+    advice = "Check each source's range, field_of_view, classes and sensor, and set the vehicle's size and speed."
+    text = dump(config, [f"Parameters for {bag}. {advice}", *notes])
     out.parent.mkdir(parents=True, exist_ok=True)
     with out.open("x", encoding="utf-8") as file:
         file.write(text)
     for name, source in config.sources.items():
         say(f"Source {name}: {source.topic}" + (f", with {source.camera_info}" if source.camera_info else ""))
+        covered = {
+            f"range {source.range:g} m": source.range,
+            f"field of view {source.field_of_view:g} degrees": source.field_of_view,
+            f"classes {', '.join(source.classes)}": source.classes,
+        }
+        if shown := [words for words, value in covered.items() if value]:
+            say(f"  {'; '.join(shown)}")
     if config.ego.topic:
         say(f"Ego motion: {config.ego.topic}")
+    if config.trajectory.topic:
+        say(f"Trajectory: {config.trajectory.topic}")
     for note in notes:
         say(note)
     say(f"Wrote {out}")

@@ -33,7 +33,7 @@ def simulate(  # noqa: PLR0913
     out: Annotated[Path, typer.Option(metavar="DIR", help="For simulation.json and simulation.yaml.")],
     params: Annotated[Path | None, typer.Option(metavar="FILE", help="Take the policy and vehicle from here.")] = None,
     node: Node = "",
-    scenarios: Annotated[int, typer.Option(metavar="N", min=1, max=_MOST_SCENARIOS, help="How many to run.")] = 170,
+    scenarios: Annotated[int, typer.Option(metavar="N", min=1, max=_MOST_SCENARIOS, help="How many to run.")] = 180,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="The same seed gives the same scenarios.")] = 0,
     only: Annotated[int | None, typer.Option(metavar="N", min=0, help="Run just this one, and write its bag.")] = None,
     live: Annotated[
@@ -69,7 +69,7 @@ def simulate(  # noqa: PLR0913
         results = _run_many(config, model, seed, scenarios, cluster, jobs)
     else:
         trip = catalogue.trip(seed, only, config.vehicle)
-        drive = trip, []
+        config, drive = campaign.for_trip(config, trip), (trip, [])
         types = trip.scenario.types()
         with _node(config, types, domain) if live else nullcontext(guards.Monitored(config, model, types)) as guard:
             outcome = loop.drive_trip(trip, config.vehicle, guard, drive[1])
@@ -123,9 +123,14 @@ def _show(summary: Mapping[str, Any]) -> None:
         cells = [figures["scenarios"], *figures["collisions"].values(), "-" if longer is None else f"{longer:+.1%}"]
         row = "".join(f"{cell:>10}" for cell in cells)
         say(f"{name:14}{row}{figures['intervened']:>12}{figures['oscillated']:>12}")
+    alone = summary["figures"]["all"]["collisions_only_with_monitor"]
+    say(f"Collisions with the monitor and with neither watchdog: {alone}")
+    if fault_free := summary["figures"].get("fault_free"):
+        say(f"Fault-free trips that left NOMINAL: {fault_free['intervened_share']:.1%}")
     trips = summary["scenarios"]
     for what, numbers in {
         "collided": [each["number"] for each in trips if each["monitor"]["impact_speed"]],
+        "collided where neither watchdog did": [each["number"] for each in trips if each["collided_only_with_monitor"]],
         "oscillated": [each["number"] for each in trips if each["oscillated"]],
         "ran out of time": [
             each["number"] for each in trips if not (each["monitor"]["arrived"] or each["monitor"]["impact_speed"])

@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_monitor.belief.foresight import FOREBODING
-from uncertainty_monitor.belief.records import IN_VIEW, State
+from uncertainty_monitor.belief.health.predicted_failure import AT_THRESHOLD
+from uncertainty_monitor.belief.records import IN_VIEW, TENTATIVE, State
 from uncertainty_monitor.clips.settings import Triggers
 from uncertainty_monitor.detections import Records
 from uncertainty_monitor.monitor import Monitor
-from uncertainty_monitor.offline.wording import cause_of
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import DEFENSIVE, SAFE_STOP, Status
 from uncertainty_monitor.wire import Layout
@@ -40,8 +39,6 @@ _WORDS = {
     Trigger.FLICKER: "objects lost or found again in plain view",
     Trigger.DISAGREEMENT: "objects that the sources disagree on",
 }
-#: The causes that are doubt about one detected object.
-_ONE_OBJECT = {Cause.HELD_AT_REST, Cause.DISPUTED_OBJECT, Cause.WITHHELD_OBJECT, Cause.DOUBTFUL_OBJECT}
 _GRAVITY = {trigger: -place for place, trigger in enumerate(Trigger)}
 
 
@@ -71,10 +68,12 @@ class ModeWatch:
         before, self._mode = self._mode, status.mode
         if status.ready and status.mode > before:
             # Every drive ends with the monitor's exit, and clips that are never deleted would pile up.
-            stop = status.mode is SAFE_STOP and status.causes[:1] != (Cause.SHUT_DOWN.found().text,)
+            exits = [detail.code for detail in status.details[:1]] == [Cause.SHUT_DOWN.code]
+            stop = status.mode is SAFE_STOP and not exits
             if stop or self._defensive:
                 text = f"{status.mode.name}: {'; '.join(status.causes)}"
-                objects = len(status.causes) if set(map(cause_of, status.causes)) <= _ONE_OBJECT else 0
+                ids = {detail.object_id for detail in status.details}
+                objects = 0 if 0 in ids else len(ids)
                 self._fire(Event(now, Trigger.SAFE_STOP if stop else Trigger.MODE, text, objects))
 
 
@@ -103,8 +102,8 @@ class SceneWatch:
         self._ready = status.ready
         if not self._settings.failure:
             return
-        forebodings = self._monitor.scene.state.sources["foreboding"].tolist()
-        failing = {name for name, each in zip(self._sources, forebodings, strict=True) if each >= FOREBODING}
+        failures = self._monitor.scene.state.sources["predicted_failure"].tolist()
+        failing = {name for name, each in zip(self._sources, failures, strict=True) if each >= AT_THRESHOLD}
         for name in sorted(failing - self._failing):
             self._fire(Event(status.stamp, Trigger.FAILURE, f"{name} predicts that it is failing"))
         self._failing = failing
@@ -115,7 +114,7 @@ class SceneWatch:
     def expected_errors(self) -> float:
         """How many ghosts the latest frame's objects hold, and how many real ones were withheld, by their odds."""
         state = self._monitor.scene.state
-        tracks = state.tracks[: state.tally[0]["tracks"]]
+        tracks = state.tracks[: state.scene[0]["tracks"]]
         tracks = tracks[self._counted(tracks) & tracks["present"]]
         return float(np.sum(np.where(tracks["published"], 1 - tracks["existence"], tracks["existence"])))
 
@@ -124,16 +123,16 @@ class SceneWatch:
         return np.asarray((tracks["space"] == self._monitor.scene.target["space"]) & ~tracks["duplicate"])
 
     def _count(self, state: State) -> dict[Trigger, int]:
-        used, sources = state.tally[0]["tracks"], state.sources
-        tracks, witnesses = state.tracks[:used], state.witnesses[:used]
+        used, sources = state.scene[0]["tracks"], state.sources
+        tracks, source_tracks = state.tracks[:used], state.source_tracks[:used]
         counted = self._counted(tracks)
         present = counted & tracks["present"]
 
-        detected = witnesses["detected"] == sources["time"]
-        affirmed = (detected & sources["voting"] & (witnesses["log_odds"] >= 0)).any(axis=1)
-        missed = (~detected & sources["voting"] & (witnesses["visibility"] == IN_VIEW)).any(axis=1)
+        detected = source_tracks["detected"] == sources["time"]
+        affirmed = (detected & sources["voting"] & (source_tracks["log_odds"] >= 0)).any(axis=1)
+        missed = (~detected & sources["voting"] & (source_tracks["visibility"] == IN_VIEW)).any(axis=1)
 
-        gone = counted & tracks["believed"] & tracks["in_view"] & ~(tracks["present"] | tracks["leaving"])
+        gone = counted & (tracks["phase"] != TENTATIVE) & tracks["in_view"] & ~(tracks["present"] | tracks["leaving"])
         was_missing, self._missing = self._missing, set(tracks["id"][gone].tolist())
         found = was_missing.intersection(tracks["id"][present].tolist())
         return {

@@ -19,7 +19,7 @@ from uncertainty_monitor.wire import Kind, kind_of
 
 #: Files have no header. Their stamps start after zero, which ROS takes for no time at all.
 _START, _FRAME_ID = 10**9, "camera"
-_CARRIED = Kind.CAMERA, Kind.TRANSFORMS, Kind.MOTION
+_CARRIED = Kind.CAMERA, Kind.TRANSFORMS, Kind.MOTION, Kind.PLAN
 
 
 class Shot(NamedTuple):

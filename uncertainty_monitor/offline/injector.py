@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from uncertainty_monitor.belief.frames import Frames
+from uncertainty_monitor.belief.frames import TfBuffer
 from uncertainty_monitor.config import Config
 from uncertainty_monitor.errors import InputError, MalformedMessageError
 from uncertainty_monitor.monitor import Handler, Topic
@@ -24,7 +24,7 @@ class Injector:
         self, bag: Path, faults: Sequence[Injection], config: Config, seconds_at: Callable[[int], float]
     ) -> None:
         check(faults, config)
-        self._bag, self._config, self._seconds_at, self._frames = bag, config, seconds_at, Frames()
+        self._bag, self._config, self._seconds_at, self._frames = bag, config, seconds_at, TfBuffer()
         self._faults: Mapping[str, list[Injection]] = {
             name: [fault for fault in faults if fault.source in (name, ALL)] for name in config.sources
         }

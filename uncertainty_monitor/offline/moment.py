@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_monitor.belief.records import State
+from uncertainty_monitor.belief.records import LOST, MISSING, PUBLISHED, WITHHELD, State
 from uncertainty_monitor.detections import Record, Records
-from uncertainty_monitor.policy.risk import Path
+from uncertainty_monitor.policy.view import View
 from uncertainty_monitor.status import Status
 
 if TYPE_CHECKING:
@@ -17,9 +17,8 @@ if TYPE_CHECKING:
 
 #: Of each source, and of the monitor. The nearest are kept, and in an image the lowest.
 MOST_OBJECTS = 60
-#: What became of a belief.
-FATES = ("published", "withheld", "vanished", "unexplained")
-_PUBLISHED, _WITHHELD, _VANISHED, _UNEXPLAINED = range(len(FATES))
+#: The name of each `fate` of a belief.
+FATES = ("published", "withheld", "lost", "camera_only")
 
 
 class Boxes(NamedTuple):
@@ -53,7 +52,8 @@ class Moment(NamedTuple):
 
     status: Status
     speed: float
-    path: Path | None
+    #: Its beliefs are left out, since the nearest are kept as boxes.
+    view: View | None
     beliefs: Boxes
     sights: list[Sight]
 
@@ -61,30 +61,25 @@ class Moment(NamedTuple):
 def capture(monitor: Monitor, status: Status) -> Moment:
     """The monitor's view as it gives this status."""
     state = monitor.scene.state
-    # The beliefs are in the vehicle's frame at the last review, which a source's frame brought about.
-    reviewed = state.sources[np.argmin(abs(state.sources["time"] - state.tally[0]["reviewed"]))]
-    sights = [_sight(state, index, reviewed) for index in range(len(state.sources))]
+    sights = [_sight(state, index, state.scene[0]) for index in range(len(state.sources))]
     if view := monitor.view:
-        return Moment(status, monitor.speed, view[1], _beliefs(view[0]), sights)
+        return Moment(
+            status, monitor.speed, view._replace(beliefs=view.beliefs[:0].copy()), _beliefs(view.beliefs), sights
+        )
     return Moment(status, monitor.speed, None, Boxes(np.empty((0, 8), np.float32), 0), sights)
 
 
 def _beliefs(beliefs: Records) -> Boxes:
-    placed = beliefs[~beliefs["in_image"] & (beliefs["published"] | beliefs["present"] | (beliefs["doubt"] > 0))]
-    fates = np.select(
-        [placed["unexplained"], placed["vanished"], placed["published"]],
-        [_UNEXPLAINED, _VANISHED, _PUBLISHED],
-        _WITHHELD,
-    )
+    placed = beliefs[~beliefs["in_image"] | (beliefs["fate"] >= MISSING)]
     sizes = 2 * placed["half_length"], 2 * placed["half_width"]
-    return _boxes(placed["x"], placed["y"], *sizes, 0, placed["existence"], placed["label"], fates)
+    return _boxes(placed["x"], placed["y"], *sizes, 0, placed["existence"], placed["label"], placed["fate"])
 
 
 def _sight(state: State, index: int, pose: Record) -> Sight:
-    source, tracks = state.sources[index], state.tracks[: state.tally[0]["tracks"]]
-    witnesses, own = state.witnesses[: len(tracks), index], tracks["space"] == source["space"]
-    seen = witnesses[own & (witnesses["detected"] == source["time"])]
-    sizes, verdict = (seen["length"], seen["width"]), (seen["score"], seen["label"], _PUBLISHED)
+    source, tracks = state.sources[index], state.tracks[: state.scene[0]["tracks"]]
+    source_tracks, own = state.source_tracks[: len(tracks), index], tracks["space"] == source["space"]
+    seen = source_tracks[own & (source_tracks["detected"] == source["time"])]
+    sizes, verdict = (seen["length"], seen["width"]), (seen["score"], seen["label"], PUBLISHED)
     if source["in_image"]:
         return Sight(_boxes(seen["x"], seen["y"], *sizes, 0, *verdict, in_image=True), _picture(source, tracks[own]))
     place = (seen["x"] - pose["ego_x"] + 1j * (seen["y"] - pose["ego_y"])) * np.exp(-1j * pose["ego_yaw"])
@@ -92,8 +87,8 @@ def _sight(state: State, index: int, pose: Record) -> Sight:
 
 
 def _picture(camera: Record, tracks: Records) -> Picture:
-    held = tracks[~tracks["duplicate"] & (tracks["present"] | (tracks["established"] & tracks["in_view"]))]
-    fates = np.select([~held["present"], held["published"]], [_VANISHED, _PUBLISHED], _WITHHELD)
+    held = tracks[~tracks["duplicate"] & (tracks["present"] | tracks["published"] | (tracks["phase"] == LOST))]
+    fates = np.select([held["phase"] == LOST, held["published"]], [MISSING, PUBLISHED], WITHHELD)
     shapes = held["x"], held["y"], held["length"], held["width"], 0
     return Picture(
         float(camera["image_width"] or camera["seen_width"]),

@@ -1,20 +1,22 @@
-"""The files that are generated from the parameters. To renew them, run this module from the repository's root."""
+"""The files that are generated from the parameters and constants. To renew them, run this from the repository."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Literal, get_args, get_origin
+from typing import Literal, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from uncertainty_monitor import constants
 from uncertainty_monitor.clips import settings as recorder
 from uncertainty_monitor.config import Config, parse
 from uncertainty_monitor.estimate.node_settings import NODE, NodeSettings
 from uncertainty_monitor.params import dump, literal, unit_of
 
 _COMMAND = "python -m uncertainty_monitor.offline.reference"
+_JUDGEMENT, _CONSTANTS = Path("docs/judgement.md"), "| Constant | Value | Unit | Origin | Meaning |"
 _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 _INTRODUCTION = f"""\
 # Parameters
@@ -78,7 +80,17 @@ def generated() -> dict[Path, str]:
     return {
         Path("params/default.yaml"): dump(example, notes),
         Path("docs/parameters.md"): "\n".join([_INTRODUCTION, *tables]),
+        _JUDGEMENT: _JUDGEMENT.read_text("utf-8").partition(_CONSTANTS)[0] + "\n".join(_constants()),
     }
+
+
+def _constants() -> Iterator[str]:
+    """The table that ends the page."""
+    yield from (_CONSTANTS, "|---|---|---|---|---|")
+    for name, hint in get_type_hints(constants, include_extras=True).items():
+        _, unit, origin, meaning = get_args(hint)
+        yield f"| `{name}` | {getattr(constants, name):g} | {unit} | {origin} | {meaning} |"
+    yield ""
 
 
 def _tables(group: BaseModel, prefix: str) -> Iterator[str]:

@@ -25,7 +25,8 @@ from uncertainty_monitor.offline.scoring import Score
 from uncertainty_monitor.offline.truth import Truth, reader_of
 from uncertainty_monitor.params import NODE
 from uncertainty_monitor.status import Status
-from uncertainty_monitor.wire import Layout, encode_diagnostics, encode_status, layout_of
+from uncertainty_monitor.wire import Layout, bundled, encode_diagnostics, encode_status, layout_of
+from uncertainty_monitor.wire.encode import STATUS
 
 _compile_once = cache(monitor.compile_now)
 #: Seconds by which a fault may outlast a drive, whose length users know only roughly.
@@ -87,7 +88,8 @@ class _BagOutlet:
 
     def __init__(self, writer: BagWriter) -> None:
         self._writer, self._write = writer, writer.write
-        self._status = writer.add_topic(f"/{NODE}/status", layout_of("uncertainty_monitor/msg/MonitorStatus"))
+        # The encoder writes this version's fields, whichever version a sourced workspace has.
+        self._status = writer.add_topic(f"/{NODE}/status", layout_of(STATUS, bundled()[STATUS]))
         self._diagnostics = writer.add_topic("/diagnostics", layout_of("diagnostic_msgs/msg/DiagnosticArray"))
         self._objects: dict[str, int] = {}
 

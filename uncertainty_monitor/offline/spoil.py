@@ -9,11 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from uncertainty_monitor import config
-from uncertainty_monitor.belief.frames import Frames, Matrix, plain
+from uncertainty_monitor.belief.frames import FIXED_FRAMES, Matrix, TfBuffer, plain
 from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.detections import DETECTION, Detections, Label, Records
 from uncertainty_monitor.errors import InputError, MalformedMessageError
-from uncertainty_monitor.faults import FIXED_FRAMES
 from uncertainty_monitor.offline.inject import Injection
 from uncertainty_monitor.wire import Layout, ObjectReader, ObjectWriter
 
@@ -34,7 +33,7 @@ _INFINITY, _NAN = struct.pack("<f", np.inf), struct.pack("<f", np.nan)
 class Spoiler:
     """Spoils one source. `frames` tells where the vehicle is in the source's frame."""
 
-    def __init__(self, name: str, settings: config.Config, layout: Layout, frames: Frames) -> None:
+    def __init__(self, name: str, settings: config.Config, layout: Layout, frames: TfBuffer) -> None:
         source = settings.sources[name]
         self._name, self._frames, self._vehicle = name, frames, plain(settings.vehicle.frame)
         self._reader = ObjectReader(layout, source.class_map)

@@ -1,4 +1,4 @@
-"""A first set of parameters for a bag, from the names and types of its topics."""
+"""A first set of parameters for a bag, from the names, the types and the first messages of its topics."""
 
 from __future__ import annotations
 
@@ -8,12 +8,16 @@ from itertools import islice
 from posixpath import commonpath
 from typing import NamedTuple
 
-from uncertainty_monitor.config import Config, parse
+from uncertainty_monitor.config import Config, Vehicle, parse
 from uncertainty_monitor.detections import Detections
 from uncertainty_monitor.errors import InputError, MalformedMessageError
 from uncertainty_monitor.limits import MAX_SOURCES
 from uncertainty_monitor.offline.bags import Bag
 from uncertainty_monitor.offline.drive import sample
+from uncertainty_monitor.offline.survey_coverage import coverage
+from uncertainty_monitor.offline.survey_frame import vehicle_frame
+from uncertainty_monitor.offline.survey_plan import planners_topic
+from uncertainty_monitor.offline.survey_tracks import sample_sources
 from uncertainty_monitor.params import NODE
 from uncertainty_monitor.wire import Kind, kind_of, read_camera
 
@@ -48,15 +52,16 @@ class Survey(NamedTuple):
 
 
 def survey(bag: Bag) -> Survey:
-    """Choose the sources, their cameras and the ego topic."""
+    """Choose the sources, with their cameras and coverage, the ego topic, the planner's, and the vehicle's frame."""
     frames, left_out = _sources(bag)
     notes = [f"Left out {topic}: {reason}." for topic, reason in left_out.items()]
     if not frames:
         raise InputError(
             " ".join([f"{bag.path}: no perception topic found.", *notes, f"Its topics are: {bag.listing()}"])
         )
-    parameters = {}
-    for topic, name in zip(frames, _source_names(list(frames)), strict=True):
+    parameters: dict[str, object] = {}
+    names = dict(zip(frames, _source_names(list(frames)), strict=True))
+    for topic, name in names.items():
         parameters[f"sources.{name}.topic"] = topic
         if in_image := [frame for frame in frames[topic] if frame.in_image]:
             parameters[f"sources.{name}.camera_info"] = camera = _camera(bag, topic, in_image[0].frame)
@@ -65,7 +70,14 @@ def survey(bag: Bag) -> Survey:
     parameters["ego.topic"] = _ego(bag)
     if not parameters["ego.topic"]:
         notes.append("No ego motion was found, so the vehicle is assumed to drive at vehicle.max_speed.")
-    return Survey(parse(parameters), notes)
+    paths = {topic: words for topic in _topics(bag, Kind.PLAN) if not (words := _words(topic)) & _LABELS}
+    parameters["trajectory.topic"], turned_down = planners_topic(bag, paths)
+    spatial = {topic: first[-1].frame for topic, first in frames.items() if first and not _in_image(first)}
+    parameters["vehicle.frame"], on_frame = vehicle_frame(bag, spatial, Vehicle().frame)
+    vehicle = Vehicle.model_validate({"frame": parameters["vehicle.frame"]})
+    samples = sample_sources(bag, names, vehicle.frame)
+    covered, caveats = coverage({names[topic]: each for topic, each in samples.items()}, vehicle)
+    return Survey(parse(parameters | covered), [*notes, *on_frame, *turned_down, *caveats])
 
 
 def _sources(bag: Bag) -> tuple[dict[str, list[Detections]], dict[str, str]]:
@@ -81,13 +93,17 @@ def _sources(bag: Bag) -> tuple[dict[str, list[Detections]], dict[str, str]]:
             left_out[topic] = str(error)
     stages = {topic: _stage(bag, topic) for topic in frames}
     # Boxes in an image cannot stand in for a later stage that places objects in space.
-    spatial = [topic for topic in frames if not any(frame.in_image for frame in frames[topic])]
+    spatial = [topic for topic in frames if not _in_image(frames[topic])]
     for topic, stage in stages.items():
         if stage > min(stages[other] for other in (spatial if topic in spatial else stages)):
             left_out[topic] = "it is evidently made from other sources, and would only confirm them"
     for topic in [topic for topic in frames if topic not in left_out][MAX_SOURCES:]:
         left_out[topic] = f"the monitor takes {MAX_SOURCES} sources at most"
     return {topic: first for topic, first in frames.items() if topic not in left_out}, left_out
+
+
+def _in_image(frames: Sequence[Detections]) -> bool:
+    return any(frame.in_image for frame in frames)
 
 
 def _stage(bag: Bag, topic: str) -> int:

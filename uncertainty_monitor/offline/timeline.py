@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from uncertainty_monitor.detections import Records
 from uncertainty_monitor.offline.moment import Moment, capture
-from uncertainty_monitor.offline.wording import cause_of
+from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import Mode, SourceStatus, Status
 
 if TYPE_CHECKING:
@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 NOT_READY = "NOT_READY"
 STATES = (*(mode.name for mode in Mode), NOT_READY)
 
-_STEP = np.dtype([("seconds", "<f8"), ("speed", "<f8"), ("risk", "<f8"), ("limit", "<f8")])
+_STEP = np.dtype([("seconds", "<f8"), ("speed", "<f8"), ("risk", "<f8"), ("limit", "<f8"), ("clear", "<f4")])
 _SOURCE = np.dtype([("trust", "<f8"), ("healthy", "?")])
-_pack_step, _pack_source = struct.Struct("<dddd").pack, struct.Struct("<d?").pack
+_pack_step, _pack_source = struct.Struct("<ddddf").pack, struct.Struct("<d?").pack
 #: Statuses come at 20 Hz, so a longer interval is a jump of the clock, and no time was driven.
 _JUMP_NS = 10**9
 
@@ -39,6 +39,8 @@ class Change:
     mode: Mode
     ready: bool
     causes: tuple[str, ...]
+    #: The code of each cause, as Cause.msg has them.
+    codes: tuple[int, ...]
 
     @property
     def state(self) -> str:
@@ -52,6 +54,7 @@ class Escalation(NamedTuple):
     time: float
     place: int
     causes: tuple[str, ...]
+    codes: tuple[int, ...]
     moment: Moment | None
 
 
@@ -87,14 +90,14 @@ class Timeline:
             self._invalid_in_earlier_runs = self._invalid()
         seconds = self._elapsed / 1e9
         if last is None or mode != last.mode or ready != last.ready:
-            self.changes.append(Change(seconds, stamp, Mode(mode), ready, status.causes))
+            self.changes.append(Change(seconds, stamp, Mode(mode), ready, status.causes, _codes(status)))
             self._starting = ready and mode > Mode.NOMINAL and not (last and last.ready)
             if ready and last and last.ready and mode > last.mode:
                 self._escalate(status, seconds, monitor)
         # The DEFENSIVE that the monitor starts through is an intervention only once something calls for it.
         if self._starting and (mode == Mode.SAFE_STOP or _is_called_for(status)):
             self._escalate(status, seconds, monitor)
-        self._steps += _pack_step(seconds, speed, status.risk, status.speed_limit)
+        self._steps += _pack_step(seconds, speed, status.risk, status.speed_limit, status.clear_distance)
         if last is None or status.sources is not last.sources:
             self._latest_sources = b""
             for source in status.sources:
@@ -106,7 +109,7 @@ class Timeline:
 
     def _escalate(self, status: Status, seconds: float, monitor: Monitor | None) -> None:
         moment, self._starting = capture(monitor, status) if monitor else None, False
-        self.escalations.append(Escalation(seconds, len(self.changes) - 1, status.causes, moment))
+        self.escalations.append(Escalation(seconds, len(self.changes) - 1, status.causes, _codes(status), moment))
 
     def _follow_outage(self, source: SourceStatus, seconds: float) -> None:
         outage = self._down.get(source.name)
@@ -128,7 +131,7 @@ class Timeline:
 
     @property
     def steps(self) -> Records:
-        """For each status: `seconds` into the drive, `speed` (NaN if unknown), `risk` and `limit`."""
+        """For each status: `seconds` into the drive, `speed` (NaN if unknown), `risk`, `limit` and `clear` distance."""
         return _view(self._steps, _STEP)
 
     @property
@@ -178,8 +181,12 @@ def _view(packed: bytearray, kind: np.dtype[Any]) -> Records:
     return np.frombuffer(memoryview(packed).toreadonly(), kind)
 
 
+def _codes(status: Status) -> tuple[int, ...]:
+    return tuple(detail.code for detail in status.details)
+
+
 def _is_called_for(status: Status) -> bool:
-    return any(cause is None or cause.mode > Mode.NOMINAL for cause in map(cause_of, status.causes))
+    return any(cause is None or cause.mode > Mode.NOMINAL for cause in map(Cause.of, _codes(status)))
 
 
 def _share(amounts: NDArray[np.float64], chosen: NDArray[np.bool_]) -> float | None:

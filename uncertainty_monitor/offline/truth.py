@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_monitor.belief.association import TARGET, associate
 from uncertainty_monitor.belief.frames import plain
 from uncertainty_monitor.belief.records import KIND_OF
+from uncertainty_monitor.belief.tracking.association import TARGET, associate
 from uncertainty_monitor.detections import Defect, Detections, Label, Records
 from uncertainty_monitor.errors import InputError, MalformedMessageError
 from uncertainty_monitor.offline.bags import Bag
@@ -98,6 +98,8 @@ class Truth(Labels):
             raise InputError(f"{where}: {error}") from None
         if any((frame.rows["defect"] == Defect.NOT_FINITE).any() for frame in frames):
             raise InputError(f"{where}: a label holds NaN or infinity")
+        if any((frame.rows["defect"] == Defect.IN_PIXELS).any() for frame in frames):
+            raise InputError(f"{where}: a label's 3D box is in pixels, and its result has no pose")
         super().__init__(frames, where)
 
 

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import math
-
+from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.config import Vehicle
-from uncertainty_monitor.policy.risk import REST
-
-_SECOND = 1e9
-#: Seconds that gentle braking takes to build up, and the share of it that a vehicle must then show.
-_BUILD_UP, _SHOWN = 2.0, 0.5
+from uncertainty_monitor.constants import BRAKING_BUILD_UP, REST
+from uncertainty_monitor.stopping import stopping_distance
 
 
 class Braking:
@@ -18,33 +14,21 @@ class Braking:
     def __init__(self, vehicle: Vehicle) -> None:
         self._vehicle = vehicle
         self._began: tuple[int, float] | None = None
-        self._clear, self._seen_at = math.inf, 0
         self.emergency = False
 
-    def see(self, clear: float, speed: float, now: int, *, trusted: bool) -> None:
-        """Take the metres to the nearest object in the lane, and the unsigned speed.
-
-        An object that a scene in doubt no longer shows is still there, until the vehicle has passed its place.
-        """
-        left = self._clear - speed * (now - self._seen_at) / _SECOND
-        if not trusted and clear == math.inf and left >= 0:
-            clear = left
-        self._clear, self._seen_at = clear, now
-
-    def follow(self, speed: float, now: int, *, stopping: bool) -> None:
-        """Take the signed speed, or NaN if it is unknown."""
+    def follow(self, speed: float, room: float, now: int, *, measured: bool, stopping: bool) -> None:
+        """Take the unsigned speed, which is `measured` or assumed, and the metres last known to be clear."""
         if not stopping:
             self._began, self.emergency = None, False
             return
-        vehicle, known = self._vehicle, not math.isnan(speed)
-        speed, gentle = abs(speed) if known else vehicle.max_speed, vehicle.comfortable_deceleration
+        vehicle, gentle = self._vehicle, self._vehicle.comfortable_deceleration
         if self._began is None:
             self._began = now, speed
-            room = self._clear - vehicle.margin - speed * (now - self._seen_at) / _SECOND
-            needed = speed * (vehicle.reaction_time + _BUILD_UP / 2) + speed**2 / (2 * gentle)
-            self.emergency = speed >= REST and needed > room
+            needed = stopping_distance(speed, vehicle.reaction_time + BRAKING_BUILD_UP / 2, gentle)
+            self.emergency = speed >= REST and needed > room - vehicle.margin
         began, first_speed = self._began
-        braked = (now - began) / _SECOND - vehicle.reaction_time - _BUILD_UP
-        if known and braked <= -_BUILD_UP:  # It may still gain speed until the brakes act.
+        braked = (now - began) / SECOND - vehicle.reaction_time - BRAKING_BUILD_UP
+        if measured and braked <= -BRAKING_BUILD_UP:  # It may still gain speed until the brakes act.
             self._began = began, max(first_speed, speed)
-        self.emergency |= known and braked > 0 and speed > max(first_speed - _SHOWN * gentle * braked, REST)
+        # A vehicle that obeys shows half of that braking at least.
+        self.emergency |= measured and braked > 0 and speed > max(first_speed - gentle / 2 * braked, REST)

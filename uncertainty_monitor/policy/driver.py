@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from uncertainty_monitor import config
+from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.motion import DriverState
 
-_SECOND = 1e9
 #: Of the gaze regions, the road and the mirror are part of driving.
 _ROAD, _MIRROR = 0, 5
 #: Probabilities may add up to this much, for rounding.
@@ -27,7 +27,7 @@ class Driver:
         """Filter in a measurement. One whose stamp has stopped is none."""
         if state.stamp == self._stamp != 0:
             return
-        gaze, seconds = state.gaze, (now - self._heard) / _SECOND
+        gaze, seconds = state.gaze, (now - self._heard) / SECOND
         sound = all(0 <= figure <= 1 for figure in (*gaze, state.drowsiness, state.load)) and sum(gaze) <= _WHOLE
         attention = (gaze[_ROAD] + gaze[_MIRROR]) * (1 - max(state.drowsiness, state.load)) if sound else 0.0
         if seconds > self._settings.timeout:  # One glance after a silence proves nothing.
@@ -37,12 +37,12 @@ class Driver:
 
     def failure(self, now: int, *, asked: bool) -> str:
         """Why the driver has not answered a take-over request in time. Empty if they have, or still can."""
-        silent = now - self._heard > self._settings.timeout * _SECOND
+        silent = now - self._heard > self._settings.timeout * SECOND
         if not asked or (not silent and self._attention >= self._settings.attention):
             self._asked_at = None
             return ""
         if self._asked_at is None:
             self._asked_at = now
-        if now - self._asked_at < self._settings.take_over_time * _SECOND:
+        if now - self._asked_at < self._settings.take_over_time * SECOND:
             return ""
         return f"{self._settings.topic} is silent" if silent else f"attention is {self._attention:.2f}"

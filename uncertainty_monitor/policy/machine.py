@@ -6,10 +6,9 @@ from collections.abc import Callable
 
 from transitions import Machine
 
+from uncertainty_monitor.constants import RELAPSE_DWELLS
 from uncertainty_monitor.status import DEFENSIVE, NOMINAL, SAFE_STOP, Mode
 
-#: NOMINAL is left at most twice within this many dwells: after a relapse, the caution lasts until they are over.
-_SPELL = 10
 _TRANSITIONS = [
     {"trigger": "stop", "source": [NOMINAL, DEFENSIVE], "dest": SAFE_STOP},
     {"trigger": "slow_down", "source": NOMINAL, "dest": DEFENSIVE},
@@ -55,7 +54,7 @@ class Modes:
 
     def _note_relapse(self, now: int) -> None:
         if self._left_nominal is not None:
-            self._held_until = self._left_nominal + _SPELL * self.dwell
+            self._held_until = self._left_nominal + RELAPSE_DWELLS * self.dwell
         self._left_nominal = now
 
     def release(self) -> None:

@@ -1,4 +1,7 @@
-"""From beliefs and faults to the mode, its causes and the speed limit."""
+"""From the objects, the sight and the faults to the clear distance, the mode, its causes and the speed limit.
+
+Never go faster than can stop within the clear distance, and never slow down without such a reason.
+"""
 
 from __future__ import annotations
 
@@ -6,118 +9,208 @@ import math
 from operator import attrgetter
 
 from uncertainty_monitor import config as parameters
+from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.belief.visibility.sight import Sight
 from uncertainty_monitor.config import Config
-from uncertainty_monitor.detections import Record, Records
+from uncertainty_monitor.constants import REST
+from uncertainty_monitor.detections import Records
 from uncertainty_monitor.policy.braking import Braking
-from uncertainty_monitor.policy.causes import NEVER_LATCHED, NOUNS, Cause, Finding, with_article
+from uncertainty_monitor.policy.causes import Cause, Effect, Finding
 from uncertainty_monitor.policy.driver import Driver
 from uncertainty_monitor.policy.limit import Limit
 from uncertainty_monitor.policy.machine import Modes
-from uncertainty_monitor.policy.risk import REST, Hazards, Path, assess, path_of, stoppable_speed
-from uncertainty_monitor.policy.scene import SceneDoubt
+from uncertainty_monitor.policy.objects import Objects
+from uncertainty_monitor.policy.scene import WholeScene
 from uncertainty_monitor.status import DEFENSIVE, NOMINAL, SAFE_STOP
+from uncertainty_monitor.stopping import stoppable_speed, stopping_distance
 
-_SECOND = 1e9
 _GRAVITY = attrgetter("cause.place")
+#: Stops that cannot end while the vehicle stands, if there is nothing to see. So at rest they may be released.
+_ACCEPTABLE = Cause.BLINDNESS_LASTS, Cause.UNCERTAINTY_LASTS
 
 
 class Policy:
-    """Call `assess` for each set of beliefs, and `decide` whenever a decision is wanted. Times are in nanoseconds."""
+    """Call `assess` for each frame, and `decide` whenever a decision is wanted. Times are in nanoseconds."""
 
     def __init__(self, config: Config) -> None:
-        self._settings, self._vehicle = config.policy, config.vehicle
+        self._settings, self._vehicle, self._sources = config.policy, config.vehicle, sorted(config.sources)
+        self._brakes = config.vehicle.reaction_time, config.vehicle.deceleration
         self._take_over_time = config.driver.take_over_time
-        self._modes = Modes(round(config.policy.recovery_dwell * _SECOND))
-        self._limit, self._scene, self.braking = Limit(config), SceneDoubt(config), Braking(config.vehicle)
+        self._modes = Modes(round(config.policy.recovery_dwell * SECOND))
+        self._limit, self._scene, self.braking = Limit(config), WholeScene(config), Braking(config.vehicle)
+        self.objects = Objects(config)
         self.driver = Driver(config.driver) if config.driver.topic else None
 
-        #: The latest objects and path, for those who draw them.
-        self.view: tuple[Records, Path] | None = None
-        #: The speed that the path's length is for. It does not fall while cautious, or slowing would end the doubt.
+        #: The unsigned speed as last known. With no topic for it, that is the top speed.
+        self._speed = 0.0 if config.ego.topic else config.vehicle.max_speed
+        #: The speed that the path must be clear for. It does not fall while cautious, or slowing would end the caution.
         self._guarded_speed = 0.0
-        #: What those objects gave: causes, the risk, whether one was a cause, and the speed that stops short of doubt.
-        self._seen: list[Finding] = []
-        self._risk, self._risky, self._stoppable = 1.0, False, math.inf
-
-        #: The time, the speed and all the causes of the last decision.
-        self._now, self._speed = 0, math.nan
+        #: The metres that a stop has: the clear distance as last seen, ended by published objects too.
+        self._room = math.inf
+        #: The time of the last decision, the last at which the vehicle moved or was free to, and when the cap ends.
+        self._now = self._moved_at = self._capped_until = 0
+        #: The causes of the last decision, that of the latest stop, and the latest of any kind.
         self._standing: list[Finding] = []
-        #: When the latest stop began and why, and the latest cause of any kind.
-        self._stopped_at = 0
-        self._stop_cause = self._last_cause = ""
+        self._stop_cause = self._last_cause = Cause.NOT_READY.found()
         #: Whether nothing but start-up has been held against the vehicle so far.
         self._starting = True
-        self._tainted = False
+        self._tainted = self._capped = self._held = self._contradicted = False
 
         #: The decision in force. The limit is in m/s, and infinite when there is none.
         self.mode, self.latched, self.risk, self.speed_limit = SAFE_STOP, False, 1.0, 0.0
-        self.causes: tuple[str, ...] = ()
+        self.clear_distance = 0.0
+        self.findings: list[Finding] = []
 
     @property
     def worried(self) -> bool:
-        """Whether the latest objects hold a cause, which must not wait for the next heartbeat."""
-        return bool(self._seen)
+        """Whether the latest frame holds a cause, which must not wait for the next heartbeat."""
+        return self.objects.gap < self.objects.length or bool(self._scene.findings)
+
+    @property
+    def can_reset(self) -> bool:
+        """Whether `reset` would release a stop, or a hold at rest."""
+        return self._held or (self.mode is SAFE_STOP and not self._refusal())
 
     def retune(self, settings: parameters.Policy) -> None:
         """Go on with other settings. A latch that holds keeps holding."""
-        self._settings = self._limit.settings = self._scene.settings = settings
-        self._modes.dwell = round(settings.recovery_dwell * _SECOND)
+        self._settings = self._limit.settings = self._scene.settings = self.objects.settings = settings
+        self._modes.dwell = round(settings.recovery_dwell * SECOND)
 
     def taint(self) -> None:
         """Something was broken, so the next decision may improve neither the risk nor the limit."""
         self._tainted = True
 
-    def assess(self, beliefs: Records, doubt: float, speed: float, yaw_rate: float) -> None:
-        """Take the objects, and the doubt about the whole scene. NaN, for that or for the speed, means unknown."""
-        assumed = self._vehicle.max_speed if math.isnan(speed) else abs(speed)
-        self._guarded_speed = assumed if self.mode is NOMINAL else max(assumed, self._guarded_speed)
-        path = path_of(speed, yaw_rate, self._guarded_speed, self._vehicle)
-        hazards = Hazards._make(assess(beliefs, path, self._settings.fringe))
-        self.view = beliefs, path
-        self._seen = self._scene.take(hazards, doubt)
-        self.braking.see(hazards.clear, assumed, self._now, trusted=not self._seen)
-        self._risk = max(hazards.risk, doubt if self._scene.unsure and doubt >= 0 else 0.5 * bool(self._seen))
-        self._seen += self._object_findings(hazards, beliefs, speed)
+    def assess(self, beliefs: Records, uncertainty: float, blind_beyond: float, speed: float, time: int) -> None:
+        """Take a frame's objects and what is known of its whole scene, as Belief has them. NaN means unknown."""
+        guarded, vehicle = self._follow_speed(speed), self._vehicle
+        length = stopping_distance(guarded, *self._brakes) + vehicle.margin
+        self.objects.take(beliefs, length if length > vehicle.min_path else vehicle.min_path, guarded, time)
+        self._scene.take(uncertainty, blind_beyond)
 
-    def decide(self, faults: list[Finding], speed: float, now: int, *, blind: bool) -> None:
-        """Settle the mode, the causes, the risk and the limit. `blind` means that there is nothing to go by."""
-        seconds, self._now, self._speed = (now - self._now) / _SECOND, now, speed
-        findings = self._standing = faults + self._seen
-        if self._scene.grave or self._scene.since is not None:
-            findings += self._scene.lasting(now)
+    def decide(self, faults: list[Finding], sight: Sight, speed: float, now: int, *, blind: bool) -> None:
+        """Settle the decision. `blind` means that no healthy source covers the path."""
+        seconds, self._now = (now - self._now) / SECOND, now
+        objects, scene, guarded = self.objects, self._scene, self._follow_speed(speed)
+        if objects.gap < math.inf or objects.obstacle < math.inf:
+            objects.advance(self._speed, now)
+        findings = self._standing = faults + scene.findings + scene.lasting(now) if scene.findings else faults[:]
+        seen, risk = scene.blind_beyond, objects.risk
+        if seen < math.inf or sight.distance < math.inf or sight.staleness > 1:
+            seen, shortfall = self._check_sight(sight, guarded, blind=blind)
+            risk = max(risk, shortfall)
+        if objects.gap < objects.length:
+            findings.append(objects.finding())
+        clear = seen - self._speed * sight.age
+        clear = clear if clear < objects.gap else objects.gap
+        self.clear_distance = clear if clear > 0 else 0.0
+        if sight.distance and scene.blind_beyond == math.inf and not blind:
+            self._room = clear if clear < objects.obstacle else objects.obstacle
+        else:
+            self._room = min(self._room - self._speed * seconds, objects.gap, objects.obstacle)
         if self.driver and (why := self.driver.failure(now, asked=self.mode is not NOMINAL and not self._starting)):
             findings.append(Cause.DRIVER_INATTENTIVE.found(seconds=self._take_over_time, why=why))
         if findings or self.mode:
+            self._follow_rest(speed, now)
             self._move_mode(findings, now)
-            self.braking.follow(speed, now, stopping=self.mode is SAFE_STOP and not self._starting)
+            stopping, measured = self.mode is SAFE_STOP and not self._starting, not math.isnan(speed)
+            self.braking.follow(self._speed, self._room, now, measured=measured, stopping=stopping)
+            risk = max(risk, scene.uncertainty)
+            if blind or scene.accepted or (scene.findings and self.mode is SAFE_STOP):
+                self.clear_distance = 0.0
         if self.mode or self.speed_limit != math.inf:
-            self._move_limit(self._vehicle.max_speed if math.isnan(speed) else abs(speed), seconds)
-        self.risk = 1.0 if blind else max(self._risk, self.risk) if self._tainted else self._risk
+            self._move_limit(self._stoppable(seen, sight.age), min(seconds, 1.0))
+        self.risk = 1.0 if blind else max(risk, self.risk) if self._tainted else risk
 
     def published(self) -> None:
         """The decision has gone out, so the next may improve on it."""
         self._tainted = False
 
-    def reset(self, now: int) -> tuple[bool, str]:
-        """Release a latched stop, or say why not. Call `decide` before and after."""
-        stops = [finding for finding in self._standing if finding.cause.mode is SAFE_STOP]
-        if fault := next((stop for stop in stops if stop.cause is not Cause.SCENE_DOUBT_LASTS), None):
-            return False, f"refused while this stands: {fault.text}"
+    def reset(self) -> tuple[bool, str]:
+        """Release a latched stop or a hold at rest, or say why not. Call `decide` before and after."""
+        if self._held:
+            self.objects.allow_passing(confirmed=True)
+            return True, "the vehicle may creep past the object that held it"
+        if refusal := self._refusal():
+            return False, refusal
         if self.mode is not SAFE_STOP:
             return True, "there is no stop to release"
-        if stops and not self._at_rest(now):
-            return False, "refused until the vehicle is at rest, since the scene is still in doubt"
-        self._scene.accepted = bool(stops)
+        self._scene.accepted = any(finding.cause in _ACCEPTABLE for finding in self._standing)
         self._modes.release()
         self.mode, self.latched = self._modes.state, False
-        return True, "released to DEFENSIVE" + ", with the scene still in doubt" * bool(stops)
+        return True, "released to DEFENSIVE" + ", at a creep until the sources see again" * self._scene.accepted
 
-    def _move_limit(self, speed: float, seconds: float) -> None:
+    def _refusal(self) -> str:
+        stops = [finding for finding in self._standing if finding.cause.mode is SAFE_STOP]
+        if self.mode is SAFE_STOP:  # A source on probation has not yet ended what it began.
+            stops += [finding for finding in self._standing if finding.cause is Cause.PERCEPTION_INTERRUPTED]
+        if fault := next((stop for stop in stops if stop.cause not in _ACCEPTABLE), None):
+            return f"refused while this stands: {fault.text}"
+        if stops and self._moved_at >= self._now:
+            return "refused until the vehicle is at rest, since the sources still cannot see"
+        return ""
+
+    def _follow_speed(self, speed: float) -> float:
+        """Take the signed speed, or NaN, and return the guarded one."""
+        if not math.isnan(speed):
+            self._speed = abs(speed)
+        if self.mode is NOMINAL or self._speed > self._guarded_speed:
+            self._guarded_speed = self._speed
+        return self._guarded_speed
+
+    def _check_sight(self, sight: Sight, speed: float, *, blind: bool) -> tuple[float, float]:
+        """Add the cause if sight is short. Returns the metres in sight, and the share by which they fall short."""
+        seen, source = min(sight.distance, self._scene.blind_beyond), self._sources[sight.source]
+        delay, deceleration = self._vehicle.reaction_time + sight.age, self._vehicle.deceleration
+        needed = stopping_distance(speed, delay, deceleration)
+        if not sight.distance and not blind:
+            self._standing.append(Cause.PATH_UNSEEN.found())
+        elif 0 < sight.distance < needed:
+            self._standing.append(Cause.SHORT_SIGHT.found(source, distance=sight.distance))
+        if sight.staleness > 1:
+            # Between two frames the vehicle may cover what it would in `max_lag` at its top speed.
+            kept_up = stopping_distance(self._vehicle.max_speed / sight.staleness, delay, deceleration)
+            seen = min(seen, kept_up)
+            if kept_up < needed:
+                self._standing.append(Cause.LOW_RATE.found(source, age=sight.age))
+        return seen, 1.0 if not seen else 1 - seen / needed if seen < needed else 0.0
+
+    def _stoppable(self, seen: float, age: float) -> float:
+        """The speed that stops within the clear distance. Short of sight, and past what was waited for, it creeps."""
+        objects, creep, (delay, deceleration) = self.objects, self._settings.creep_speed, self._brakes
+        seen = 0.0 if self._scene.accepted else seen
+        by_sight = stoppable_speed(seen, delay + age, deceleration)
+        by_objects = stoppable_speed(objects.gap - self._vehicle.margin, delay, deceleration)
+        binding = stoppable_speed(objects.binding_gap - self._vehicle.margin, delay, deceleration)
+        return min(max(min(by_sight, by_objects), creep), binding)
+
+    def _follow_rest(self, speed: float, now: int) -> None:
+        """After `hold_time` at rest the vehicle may creep on. An unknown speed is rest after time to brake."""
+        delay, deceleration = self._brakes
+        if self.speed_limit >= self._settings.creep_speed or abs(speed) >= REST:
+            self._moved_at = now + (round((delay + self._speed / deceleration) * SECOND) if math.isnan(speed) else 0)
+        elif self._moved_at > now and not math.isnan(speed):
+            self._moved_at = now
+        objects = self.objects
+        waited = now - self._moved_at >= self._settings.hold_time * SECOND
+        self._held = self.mode is DEFENSIVE and self._moved_at < now and objects.binding_gap < objects.length
+        if self._held:
+            self._standing.append(objects.finding(held=True))
+            if waited:
+                objects.allow_passing(confirmed=False)
+        elif waited and not self._settings.latch and self._scene.findings and self.mode is SAFE_STOP:
+            self._scene.accepted = True
+
+    def _move_limit(self, stoppable: float, seconds: float) -> None:
         if self._starting and self.mode is not SAFE_STOP and not self._tainted:
-            self._limit.start(self.mode, speed)
+            self._limit.start(self.mode, self._speed, stoppable)
             self._starting = self.mode is not NOMINAL
         else:
-            self._limit.follow(self.mode, speed, self._stoppable, min(seconds, 1.0), may_rise=not self._tainted)
+            capped, may_rise = self._capped, not self._tainted
+            contradicted = any(finding.cause is Cause.EGO_CONTRADICTED for finding in self._standing)
+            if contradicted and not self._contradicted:
+                self._limit.correct(self._speed)
+            self._contradicted = contradicted
+            self._limit.follow(self.mode, self._speed, stoppable, seconds, capped=capped, may_rise=may_rise)
         self.speed_limit = self._limit.value
 
     def _move_mode(self, findings: list[Finding], now: int) -> None:
@@ -125,64 +218,28 @@ class Policy:
         modes, called_for = self._modes, findings[0].cause.mode if findings else NOMINAL
         may_start = self._starting and modes.state is SAFE_STOP and called_for < SAFE_STOP
         if called_for is not NOMINAL:
-            self._last_cause = findings[0].text
-            if findings[0].cause not in NEVER_LATCHED:
-                self._starting = False
+            self._last_cause, effect = findings[0], findings[0].cause.effect
+            self._starting &= effect is Effect.WAIT
+            if effect in (Effect.STOP, Effect.CAP):
+                self._capped_until = now + modes.dwell
+            self._capped = now <= self._capped_until
         if called_for is SAFE_STOP and not modes.latched:
-            self._stopped_at = self._stopped_at if modes.state is SAFE_STOP else now
-            self._stop_cause = findings[0].text
-            modes.latched = self._settings.latch and findings[0].cause not in NEVER_LATCHED
+            self._stop_cause = findings[0]
+            modes.latched = self._settings.latch and findings[0].cause.effect is Effect.STOP
         if may_start:
             modes.release()
+            self._limit.start(modes.state, self._guarded_speed, 0.0 if self._tainted else math.inf)
             self._starting = called_for is NOMINAL
         modes.follow(called_for, now)
         self.mode, self.latched = modes.state, modes.latched
-        self.causes = tuple([finding.text for finding in findings]) if modes.state else ()
+        self.findings = findings if modes.state else []
         if modes.state > called_for:
-            self.causes = (self._why_held(now).text, *self.causes)
+            self.findings = [self._why_held(now), *findings]
 
     def _why_held(self, now: int) -> Finding:
         """Why the mode is more cautious than the causes call for."""
         if self._modes.latched:
-            return Cause.LATCHED.found(cause=self._stop_cause)
-        if self._modes.holds(now):
-            return Cause.RELAPSED.found(cause=self._last_cause)
-        return Cause.RECOVERING.found(seconds=self._settings.recovery_dwell, cause=self._last_cause)
-
-    def _object_findings(self, hazards: Hazards, beliefs: Records, speed: float) -> list[Finding]:
-        settings, findings = self._settings, []
-        # Recovery needs less than escalation did, by the same share for one object as for all together.
-        eased = settings.nominal_threshold / settings.defensive_threshold if self._risky else 1.0
-        one = hazards.doubt >= eased * settings.object_threshold
-        self._risky = one or hazards.risk >= eased * settings.defensive_threshold
-        self._stoppable = stoppable_speed(hazards.gap - self._vehicle.margin, self._vehicle)
-        if self._risky:
-            culprit = beliefs[hazards.gravest if one else hazards.worst]
-            findings.append(_describe(_cause_of(culprit), culprit, hazards.risk))
-        if self.mode is DEFENSIVE and self._stoppable < REST and not abs(speed) >= REST:
-            findings.append(_describe(Cause.HELD_AT_REST, beliefs[hazards.nearest], hazards.risk))
-        return findings
-
-    def _at_rest(self, now: int) -> bool:
-        """With the speed unknown, it is once the stop has lasted long enough to brake from the top speed."""
-        if not math.isnan(self._speed):
-            return abs(self._speed) < REST
-        seconds = self._vehicle.reaction_time + self._vehicle.max_speed / self._vehicle.deceleration
-        return now - self._stopped_at >= seconds * _SECOND
-
-
-def _cause_of(belief: Record) -> Cause:
-    if belief["vanished"]:
-        return Cause.VANISHED_OBJECT
-    if belief["unexplained"]:
-        return Cause.UNEXPLAINED_OBJECT
-    if belief["contested"]:
-        return Cause.DISPUTED_OBJECT
-    return Cause.DOUBTFUL_OBJECT if belief["published"] else Cause.WITHHELD_OBJECT
-
-
-def _describe(cause: Cause, belief: Record, risk: float) -> Finding:
-    x, y, in_image = float(belief["x"]), float(belief["y"]), belief["in_image"]
-    place = "in the image" if in_image else f"{math.hypot(x, y):.0f} m {'ahead' if x >= 0 else 'behind'}"
-    noun = f"{NOUNS[belief['label']]} {place}"
-    return cause.found(noun=noun, object=with_article(noun), existence=float(belief["existence"]), risk=risk)
+            cause, after = Cause.LATCHED, self._stop_cause
+        else:
+            cause, after = Cause.RELAPSED if self._modes.holds(now) else Cause.RECOVERING, self._last_cause
+        return cause.found(after.source, name=after.cause.name, seconds=self._settings.recovery_dwell)

@@ -19,7 +19,7 @@ _PAUSE = SECOND // 4
 #: A longer step of simulated time is a seek, and is not ticked through.
 _LEAP = SECOND
 #: A smaller change of the system clock is within the jitter of any source's lag.
-_LEAST_STEP = SECOND // 100
+LEAST_STEP = SECOND // 100
 
 
 class SteadyTime:
@@ -35,7 +35,7 @@ class SteadyTime:
         self.now = steady + self._offset
         step = time.time_ns() - steady - self._system_offset
         # Being descheduled between reading the two clocks would look the same as a step.
-        if abs(step) > _LEAST_STEP and time.monotonic_ns() - steady < _LEAST_STEP // 10:
+        if abs(step) > LEAST_STEP and time.monotonic_ns() - steady < LEAST_STEP // 10:
             self._system_offset += step
             self._monitor.clock_stepped(step / SECOND)
 

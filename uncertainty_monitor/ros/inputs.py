@@ -18,8 +18,8 @@ from uncertainty_monitor.ros.session import resolved_topic
 from uncertainty_monitor.wire import Kind, layout_of
 
 _SURVEY_PERIOD = SECOND // 4
-#: Enough to outlast a stall of a second at 100 Hz. A heartbeat may be as large as an image, and gets less.
-_DEPTH, _HEARTBEAT_DEPTH = 100, 5
+#: Enough to outlast a stall of a second at 100 Hz. A heartbeat or a plan may be large, and only the latest counts.
+_DEPTH, _SHORT_DEPTH = 100, 5
 _QUIET, _UNPUBLISHED = "is connected but quiet", "has no publisher"
 
 
@@ -99,7 +99,7 @@ class Inputs:
 
 def _qos_for(topic: Topic) -> QoSProfile:
     return QoSProfile(
-        depth=_DEPTH if topic.kind else _HEARTBEAT_DEPTH,
+        depth=_SHORT_DEPTH if topic.kind in (None, Kind.PLAN) else _DEPTH,
         reliability=ReliabilityPolicy.RELIABLE if topic.reliable or topic.latched else ReliabilityPolicy.BEST_EFFORT,
         durability=DurabilityPolicy.TRANSIENT_LOCAL if topic.latched else DurabilityPolicy.VOLATILE,
     )

@@ -10,6 +10,7 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 
+from uncertainty_monitor.ros.clocks import LEAST_STEP
 from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.stacks import Stack
 from uncertainty_monitor.status import Mode, Status
@@ -34,6 +35,8 @@ class Outputs:
         self.stacks: Sequence[Stack] = ()
         self.latest: Status | None = None
         self._logged: tuple[Mode, bool] | None = None
+        #: The system clock less the steady one at the start, and how far the system clock has stepped since.
+        self._offset, self._stepped = time.time_ns() - time.monotonic_ns(), 0
 
     def objects(self, layout: Layout, data: bytes, _now: int) -> None:
         """Publish objects, in the lead source's type."""
@@ -66,7 +69,14 @@ class Outputs:
 
     def _on_ros_time(self, status: Status) -> Status:
         """Others judge a heartbeat's age by the system clock, which may have stepped away from the monitor's."""
-        return status if self._simulated else status._replace(stamp=time.time_ns())
+        if self._simulated:
+            return status
+        now = time.time_ns()
+        stepped = now - time.monotonic_ns() - self._offset
+        if abs(stepped - self._stepped) > LEAST_STEP:  # A cause's start must not jitter from one status to the next.
+            self._stepped = stepped
+        details = tuple([each._replace(since=each.since + self._stepped) for each in status.details])
+        return status._replace(stamp=now, details=details)
 
     def _log(self, status: Status) -> None:
         line = ": ".join(filter(None, (status.mode.name, "; ".join(status.causes))))

@@ -18,6 +18,8 @@ from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.offline.bags import Bag, BagTopic
 from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.wire import layout_of
+from uncertainty_monitor.wire.encode import STATUS
+from uncertainty_monitor.wire.upgrade import is_upgradable, upgrade_status
 
 _SECOND = 1_000_000_000
 _DEPTH = 100
@@ -68,7 +70,8 @@ class Player:
                     due = _sleep_until(due + gap / _SECOND / rate)
                 now += gap
                 self._clock.publish(Clock(clock=Time(sec=now // _SECOND, nanosec=now % _SECOND)))
-            self._publishers[topic].publish(data)
+            is_status = self._bag.topics[topic].type_name == STATUS
+            self._publishers[topic].publish(upgrade_status(data) if is_status else data)
         for publisher in (self._clock, *self._publishers.values()):
             publisher.wait_for_all_acked(Duration(seconds=0.1))
 
@@ -94,5 +97,6 @@ def _advertise(node: Node, name: str, topic: BagTopic) -> Publisher:
 
 def _differs_from_installed(topic: BagTopic) -> bool:
     with suppress(InputError):  # A definition that cannot be read shows no difference.
-        return layout_of(topic.type_name, topic.definition) != layout_of(topic.type_name)
+        recorded = layout_of(topic.type_name, topic.definition)
+        return recorded != layout_of(topic.type_name) and not is_upgradable(recorded)
     return False

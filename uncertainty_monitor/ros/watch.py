@@ -14,7 +14,7 @@ from uncertainty_monitor.ros.clocks import SECOND
 from uncertainty_monitor.ros.inbox import Inbox
 from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.session import resolved_topic
-from uncertainty_monitor.status import Mode, SourceStatus, Status
+from uncertainty_monitor.status import CauseDetail, Mode, SourceStatus, Status
 
 _TYPE = "uncertainty_monitor/msg/MonitorStatus"
 #: Seconds. The status comes at 20 Hz.
@@ -60,4 +60,11 @@ def status_from(message: Any) -> Status:
     fields["sources"] = tuple(
         SourceStatus._make(getattr(source, name) for name in SourceStatus._fields) for source in message.sources
     )
-    return Status(stamp=message.header.stamp.sec * SECOND + message.header.stamp.nanosec, **fields)
+    fields["details"] = tuple(
+        CauseDetail(each.code, each.source, each.object_id, _nanoseconds(each.since)) for each in message.details
+    )
+    return Status(stamp=_nanoseconds(message.header.stamp), **fields)
+
+
+def _nanoseconds(time: Any) -> int:
+    return int(time.sec * SECOND + time.nanosec)

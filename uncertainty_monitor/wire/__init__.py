@@ -6,6 +6,7 @@ from uncertainty_monitor.wire.encode import encode_diagnostics, encode_status
 from uncertainty_monitor.wire.families import Kind, kind_of
 from uncertainty_monitor.wire.layout import Layout, bundled, layout_of
 from uncertainty_monitor.wire.objects import ObjectReader, ObjectWriter
+from uncertainty_monitor.wire.plan import plan_reader
 from uncertainty_monitor.wire.warm import compile_now
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "kind_of",
     "layout_of",
     "motion_reader",
+    "plan_reader",
     "read_camera",
     "read_driver",
     "read_transforms",

@@ -27,6 +27,7 @@ from uncertainty_monitor.wire.interpreter import (
 )
 from uncertainty_monitor.wire.layout import Layout, layout_of
 from uncertainty_monitor.wire.program import Boxed, program_for
+from uncertainty_monitor.wire.unpack import yaw_of
 
 _STAMP, _COUNT, _POSE = Struct("<iI"), Struct("<I"), Struct("<7d")
 #: A CameraInfo's height and width, and all from K on but R and `do_rectify`.
@@ -39,13 +40,13 @@ def motion_reader(layout: Layout) -> Callable[[bytes], Motion]:
     program = program_for(layout, Kind.MOTION)
 
     def read(data: bytes) -> Motion:
-        fault, stamp, speed, yaw_rate = _unpack_motion(program, data)
+        fault, stamp, speed, yaw_rate, x, y, yaw = _unpack_motion(program, data)
         if fault:
             raise malformed(layout.name, fault)
         if not (isfinite(speed) and isfinite(yaw_rate)):
             problem = f"{layout.name} gives a speed of {speed} and a yaw rate of {yaw_rate}"
             raise MalformedMessageError(problem)
-        return Motion(stamp, speed, yaw_rate)
+        return Motion(stamp, speed, yaw_rate, x, y, yaw)
 
     return read
 
@@ -112,12 +113,16 @@ def _text_at(data: bytes, at: int, type_name: str) -> str:
 
 
 @compiled
-def _unpack_motion(boxed: Boxed, message: bytes) -> tuple[int, int, float, float]:
+def _unpack_motion(boxed: Boxed, message: bytes) -> tuple[int, int, float, float, float, float, float]:
     program = boxed[0]
     data = scan_whole(program, message)
     if program.fault:
-        return program.fault, 0, 0.0, 0.0
-    return program.fault, stamp_of(data), get(program, data, program.speed), get(program, data, program.yaw_rate)
+        return program.fault, 0, 0.0, 0.0, np.nan, np.nan, np.nan
+    speed, yaw_rate = get(program, data, program.speed), get(program, data, program.yaw_rate)
+    x, y, yaw = get(program, data, program.x), get(program, data, program.y), yaw_of(program, data)[0]
+    if not (abs(x) <= MAX_FIGURE and abs(y) <= MAX_FIGURE and isfinite(yaw)):
+        x = y = yaw = np.nan
+    return program.fault, stamp_of(data), speed, yaw_rate, x, y, yaw
 
 
 @compiled

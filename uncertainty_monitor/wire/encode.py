@@ -6,14 +6,17 @@ from collections.abc import Callable
 from functools import lru_cache
 from struct import Struct
 
-from uncertainty_monitor.status import Mode, SourceStatus, Status
-from uncertainty_monitor.wire.interpreter import CDR
+from uncertainty_monitor.status import CauseDetail, Mode, SourceStatus, Status
+from uncertainty_monitor.wire.interpreter import CDR, PAYLOAD
 
+STATUS = "uncertainty_monitor/msg/MonitorStatus"
 OK, WARN, ERROR = range(3)
-_STAMP, _COUNT = Struct("<iI"), Struct("<I")
+_STAMP, _COUNT, _FLOAT = Struct("<iI"), Struct("<I"), Struct("<f")
 #: A MonitorStatus up to `speed_limit`. Its frame is empty: a length of 1, and the terminator.
 _DECISION = Struct("<4siIIxB?????xff")
-_DECISION_KEYS, _SOURCE_KEYS = ("mode", "risk", "speed_limit"), ("trust", "lag", "invalid")
+#: `can_reset` with the count of details, and the two runs of numbers in a Cause.
+_RESET, _CODE, _OBJECT = Struct("<?3xI"), Struct("<H2x"), Struct("<QiI")
+_DECISION_KEYS, _SOURCE_KEYS = ("mode", "risk", "speed_limit", "clear_distance"), ("trust", "lag", "invalid")
 _MOST_INVALID = 2**32 - 1
 _NANOSECONDS = 1_000_000_000
 
@@ -25,12 +28,40 @@ def encode_header(stamp: int, frame: str) -> bytes:
 
 def encode_status(status: Status) -> bytes:
     """A MonitorStatus."""
-    stamp, mode, ready, latched, risk, limit, trusted_source, causes, sources, emergency, take_over, shadow = status
+    (
+        stamp,
+        mode,
+        ready,
+        latched,
+        risk,
+        limit,
+        trusted,
+        causes,
+        sources,
+        emergency,
+        take_over,
+        shadow,
+        clear,
+        reset,
+        details,
+    ) = status
     seconds, nanoseconds = divmod(stamp, _NANOSECONDS)
     decision = _DECISION.pack(
         CDR, seconds, nanoseconds, 1, mode, ready, latched, emergency, take_over, shadow, risk, limit
     )
-    return decision + _explanation(trusted_source, causes, len(sources)) + _sources(sources)
+    head = decision + _explanation(trusted, causes, len(sources)) + _sources(sources)
+    tail = encode_details(details, (len(head) + 4) % 8, reset)
+    return head + _FLOAT.pack(clear) + tail
+
+
+@lru_cache(64)
+def encode_details(details: tuple[CauseDetail, ...], start: int, can_reset: bool) -> bytes:  # noqa: FBT001
+    """A MonitorStatus from `can_reset` on. An id is aligned to eight bytes, so it matters at which byte this starts."""
+    encoded = _RESET.pack(can_reset, len(details))
+    for code, source, object_id, since in details:
+        encoded += _CODE.pack(code) + _text(source)
+        encoded += bytes(-(start - PAYLOAD + len(encoded)) % 8) + _OBJECT.pack(object_id, *divmod(since, _NANOSECONDS))
+    return encoded
 
 
 def encode_diagnostics(status: Status, node: str) -> bytes:
@@ -39,7 +70,7 @@ def encode_diagnostics(status: Status, node: str) -> bytes:
     The first two are OK in shadow mode, and in DEFENSIVE because Autoware starts a stop manoeuvre on WARN.
     """
     stops = status.mode == Mode.SAFE_STOP and not status.shadow
-    values = f"{status.risk:.2f}", f"{status.speed_limit:.2f}"
+    values = f"{status.risk:.2f}", f"{status.speed_limit:.2f}", f"{status.clear_distance:.1f}"
     message = bytearray(CDR + _STAMP.pack(*divmod(status.stamp, _NANOSECONDS)) + _text(""))
     message += _COUNT.pack(2 + len(status.sources))
     mode = Mode(status.mode).name

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from uncertainty_monitor import limits
 from uncertainty_monitor.errors import LimitError, MalformedMessageError
-from uncertainty_monitor.limits import MAX_HYPOTHESES, MAX_MESSAGE_BYTES, MAX_OBJECTS, MAX_OTHER_BYTES, MAX_TEXT
 from uncertainty_monitor.wire.program import Fault
 
 _FAULTS: dict[int, str] = {
@@ -16,12 +16,17 @@ _FAULTS: dict[int, str] = {
     Fault.MIXED_FRAMES: "its 3D boxes are in different frames",
     Fault.BOX_TYPE: "box_type is neither BOX_2D nor BOX_3D",
     Fault.LENGTHS: "the lengths of its arrays do not match that of score",
+    Fault.BAD_POINT: "a point holds NaN, infinity or an absurd coordinate",
 }
 _EXCESSES: dict[int, str] = {
-    Fault.LARGE: f"has more than {MAX_MESSAGE_BYTES >> 20} MB of objects, or {MAX_OTHER_BYTES >> 20} MB of other data",
-    Fault.MANY_OBJECTS: f"has more than {MAX_OBJECTS:,} objects",
-    Fault.MANY_HYPOTHESES: f"has an object with more than {MAX_HYPOTHESES:,} hypotheses",
-    Fault.LONG_TEXT: f"has a string of more than {MAX_TEXT:,} bytes",
+    Fault.LARGE: (
+        f"has more than {limits.MAX_MESSAGE_BYTES >> 20} MB of objects, {limits.MAX_PLAN_BYTES >> 20} MB of a plan, "
+        f"or {limits.MAX_OTHER_BYTES >> 20} MB of other data"
+    ),
+    Fault.MANY_OBJECTS: f"has more than {limits.MAX_OBJECTS:,} objects",
+    Fault.MANY_POINTS: f"has more than {limits.MAX_PLAN_POINTS:,} points",
+    Fault.MANY_HYPOTHESES: f"has an object with more than {limits.MAX_HYPOTHESES:,} hypotheses",
+    Fault.LONG_TEXT: f"has a string of more than {limits.MAX_TEXT:,} bytes",
 }
 
 

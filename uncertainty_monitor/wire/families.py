@@ -17,6 +17,7 @@ class Kind(Enum):
 
     OBJECTS = "objects"
     MOTION = "motion"
+    PLAN = "a plan"
     TRANSFORMS = "transforms"
     CAMERA = "camera"
     DRIVER = "driver"
@@ -28,7 +29,7 @@ class Family(NamedTuple):
     kind: Kind
     #: The path of each field of `program.FIELDS` that the type has.
     fields: Mapping[str, str]
-    #: The sequence of objects. Without one, paths start at the top of the message.
+    #: The sequence of objects or points. Without one, paths start at the top of the message.
     items: str = ""
     #: Each object's sequence of classes.
     hypotheses: str = ""
@@ -88,8 +89,8 @@ def _autoware(pose: str, *framed: str, identified: bool = True, oriented: bool =
     return Family(Kind.OBJECTS, fields, "objects", "classification", framed, sign_unknown)
 
 
-def _motion(speed: str, yaw_rate: str) -> Family:
-    return Family(Kind.MOTION, {"speed": speed, "yaw_rate": yaw_rate})
+def _motion(speed: str, yaw_rate: str, pose: str = "") -> Family:
+    return Family(Kind.MOTION, {"speed": speed, "yaw_rate": yaw_rate} | (_pose(pose) if pose else {}))
 
 
 FLAT = "uncertainty_monitor/msg/UncertainDetections"
@@ -99,7 +100,10 @@ CAMERA = "sensor_msgs/msg/CameraInfo"
 FAMILIES = {
     "vision_msgs/msg/Detection2DArray": _vision(_image_box("bbox.center", "bbox.size_")),
     "vision_msgs/msg/Detection3DArray": _vision(
-        _pose("bbox.center") | _size("bbox.size") | {"covariance": "results.pose.covariance"}
+        _pose("bbox.center")
+        | _size("bbox.size")
+        | {"covariance": "results.pose.covariance"}
+        | {f"result_{axis}": f"results.pose.pose.position.{axis}" for axis in "xyz"}
     ),
     "autoware_perception_msgs/msg/DetectedObjects": _autoware(
         "pose_with_covariance", "has_position_covariance", identified=False
@@ -131,10 +135,12 @@ FAMILIES = {
         {"box_type": "box_type", "names": "label", "scores": "score", "boxes": "box", "ids": "id", "failure": "failure"}
         | {"aleatoric": "aleatoric", "epistemic": "epistemic", "covariances": "box_covariance"},
     ),
-    "nav_msgs/msg/Odometry": _motion("twist.twist.linear.x", "twist.twist.angular.z"),
+    "nav_msgs/msg/Odometry": _motion("twist.twist.linear.x", "twist.twist.angular.z", "pose.pose"),
     "geometry_msgs/msg/TwistStamped": _motion("twist.linear.x", "twist.angular.z"),
     "geometry_msgs/msg/TwistWithCovarianceStamped": _motion("twist.twist.linear.x", "twist.twist.angular.z"),
     "autoware_vehicle_msgs/msg/VelocityReport": _motion("longitudinal_velocity", "heading_rate"),
+    "nav_msgs/msg/Path": Family(Kind.PLAN, _pose("pose") | {"frame": "header.frame_id"}, "poses"),
+    "autoware_planning_msgs/msg/Trajectory": Family(Kind.PLAN, _pose("pose"), "points"),
     TRANSFORMS: Family(
         Kind.TRANSFORMS,
         {"sec": "header.stamp.sec", "frame": "header.frame_id", "child": "child_frame_id"}

@@ -189,6 +189,12 @@ def put(program: Record, out: Span, field: Record, value: float) -> None:
 
 
 @compiled
+def overwrite(program: Record, data: Span, field: Record, value: float) -> None:
+    """Change a number that the last walk passed, in the input itself."""
+    _store_as(data, position(program, field), field.scalar, value)
+
+
+@compiled
 def _store_as(out: Span, to: int, scalar: int, value: float) -> None:
     if scalar == Scalar.FLOAT64:
         store(out, to, value)

@@ -23,6 +23,7 @@ _FOLDER = Path(__file__).with_name("layouts")
 _TO_AUTO = {
     "Pose[] path": "Pose[<=100] path",
     "PredictedPath[] ": "PredictedPath[<=100] ",
+    "TrajectoryPoint[] ": "TrajectoryPoint[<=10000] ",
     "uint8 orientation_availability\nbool is_stationary": "bool is_stationary",
     " pose_with_covariance\ngeometry_msgs/": " pose_with_covariance\nuint8 orientation_availability\ngeometry_msgs/",
     "autoware_": "autoware_auto_",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import textwrap
 from struct import pack
 from typing import NamedTuple
@@ -10,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from uncertainty_monitor.belief.records import MISSING, PUBLISHED, WITHHELD
 from uncertainty_monitor.detections import Records
 from uncertainty_monitor.headline import figures, headline
-from uncertainty_monitor.policy.risk import TIGHTEST, Path
+from uncertainty_monitor.policy.view import View
 from uncertainty_monitor.status import Mode, Status
 from uncertainty_monitor.wire.interpreter import CDR
 
@@ -42,20 +42,20 @@ class _Marker(NamedTuple):
     text: str = ""
 
 
-def encode_markers(status: Status, view: tuple[Records, Path] | None, frame: str, width: float) -> bytes:
+def encode_markers(status: Status, view: View | None, frame: str, width: float) -> bytes:
     """The mode, the path and the objects, in the frame of a vehicle of this width, which sets the scale."""
     lines = [headline(status), figures(status), *textwrap.wrap("".join(status.causes[:1]), 50)]
     objects = [_Marker(name, _LINE_LIST) for name in ("published", "withheld", "missing")]
     # With no healthy source, the view is of the past.
     if view and status.trusted_source:
-        beliefs = view[0]
+        beliefs = view.beliefs
         distance = np.hypot(beliefs["x"], beliefs["y"])
-        placed = np.flatnonzero(np.isfinite(distance) & (beliefs["in_image"] == 0))
+        placed = np.flatnonzero(np.isfinite(distance) & (~beliefs["in_image"] | (beliefs["fate"] >= MISSING)))
         if len(placed) > MOST_OBJECTS:
             lines.append(f"showing the nearest {MOST_OBJECTS} of {len(placed)} objects")
             placed = placed[np.argpartition(distance[placed], MOST_OBJECTS)[:MOST_OBJECTS]]
         objects = _objects(beliefs[placed])
-    path = _Marker("path", _LINE_STRIP, _outline(view[1]) if view else _NONE)
+    path = _Marker("path", _LINE_STRIP, view.path if view else _NONE)
     markers = [_Marker("mode", _TEXT, text="\n".join(lines)), path, *objects]
     body = bytearray(pack("<I", len(markers)))
     for marker in markers:
@@ -64,12 +64,11 @@ def encode_markers(status: Status, view: tuple[Records, Path] | None, frame: str
 
 
 def _objects(beliefs: Records) -> list[_Marker]:
-    published = beliefs["published"] != 0
-    missing = ~published & ((beliefs["vanished"] != 0) | (beliefs["unexplained"] != 0))
+    published, withheld = beliefs["fate"] == PUBLISHED, beliefs["fate"] == WITHHELD
     return [
         _figures("published", beliefs[published], _BOX),
-        _figures("withheld", beliefs[~published & ~missing], np.vstack([_BOX, _CROSS])),
-        _figures("missing", beliefs[missing], _CROSS),
+        _figures("withheld", beliefs[withheld], np.vstack([_BOX, _CROSS])),
+        _figures("missing", beliefs[~published & ~withheld], _CROSS),
     ]
 
 
@@ -80,18 +79,6 @@ def _figures(name: str, beliefs: Records, figure: NDArray[np.int_]) -> _Marker:
     colours = np.column_stack([np.interp(existence, (0, 0.5, 1), part) for part in np.array([_RED, _YELLOW, _GREEN]).T])
     points = centres[:, None] + halves[:, None] * figure
     return _Marker(name, _LINE_LIST, points.reshape(-1, 2), colours.repeat(len(figure), axis=0))
-
-
-def _outline(path: Path) -> _Array:
-    """Along the path's left edge and back along its right. As in the policy, it ends after half a turn."""
-    curvature = min(max(path.curvature, -TIGHTEST), TIGHTEST)
-    most = math.pi / abs(curvature) if curvature else math.inf
-    along = np.linspace(-min(path.rear + path.behind, most), min(path.front + path.ahead, most), 32)
-    turn = curvature * along
-    chord = along * np.sinc(turn / (2 * math.pi))
-    centre = np.column_stack([chord * np.cos(turn / 2), chord * np.sin(turn / 2)])
-    left = path.half_width * np.column_stack([-np.sin(turn), np.cos(turn)])
-    return np.vstack([centre + left, (centre - left)[::-1], (centre + left)[:1]])
 
 
 def _write(body: bytearray, marker: _Marker, frame: str, colour: tuple[float, ...], width: float) -> None:

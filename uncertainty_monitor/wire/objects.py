@@ -8,6 +8,7 @@ from types import MappingProxyType
 from uncertainty_monitor.detections import Detections, Records
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.wire.classes import NO_CLASSES, class_table, merge_spellings
+from uncertainty_monitor.wire.depth import write_metres
 from uncertainty_monitor.wire.encode import encode_header
 from uncertainty_monitor.wire.failures import decoded, malformed
 from uncertainty_monitor.wire.families import FLAT, Kind
@@ -18,6 +19,7 @@ from uncertainty_monitor.wire.pack import pack_objects
 from uncertainty_monitor.wire.program import program_for
 from uncertainty_monitor.wire.rows import (
     DONE,
+    FROM_PIXELS,
     IN_IMAGE,
     LEADS,
     NO_PLACES,
@@ -54,6 +56,9 @@ class ObjectReader:
         )
         if fault:
             raise malformed(self.layout.name, fault)
+        if where == FROM_PIXELS:  # Whatever copies the message or passes it on then publishes metres.
+            write_metres(self._program, amended := bytearray(data), rows, places)
+            data = bytes(amended)
         self.respelt = respelt
         frame = data[PAYLOAD + start : PAYLOAD + end]
         if where != UNSAID:

@@ -10,7 +10,15 @@ from rosbags.interfaces import Nodetype
 
 from uncertainty_monitor.detections import Label, Record, Records
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.limits import MAX_HYPOTHESES, MAX_MESSAGE_BYTES, MAX_OBJECTS, MAX_OTHER_BYTES, MAX_TEXT
+from uncertainty_monitor.limits import (
+    MAX_HYPOTHESES,
+    MAX_MESSAGE_BYTES,
+    MAX_OBJECTS,
+    MAX_OTHER_BYTES,
+    MAX_PLAN_BYTES,
+    MAX_PLAN_POINTS,
+    MAX_TEXT,
+)
 from uncertainty_monitor.wire.families import Family, Kind, family_of
 from uncertainty_monitor.wire.layout import Layout
 
@@ -54,6 +62,8 @@ class Fault(IntEnum):
     MANY_OBJECTS = 11
     MANY_HYPOTHESES = 12
     LONG_TEXT = 13
+    MANY_POINTS = 14
+    BAD_POINT = 15
 
 
 def _integers(names: str) -> list[tuple[str, str]]:
@@ -89,6 +99,7 @@ PLACE = np.dtype(
         ("score", "f8"),
         ("label", "i4"),
         ("defect", "i4"),
+        ("unit", "i8"),  # what the box came in, as wire/depth.py tells
     ]
 )
 
@@ -100,6 +111,7 @@ FIELDS = {
         "sec nanosec speed yaw_rate box_type failure": _NUMBER,
         "existence rank number": _NUMBER,  # `rank` orders the hypotheses, and is the score if there is no `existence`.
         "x y z qx qy qz qw length width height shape": _NUMBER,
+        "result_x result_y result_z": _NUMBER,  # The position in a hypothesis.
         "u v left top theta size_u size_v": _NUMBER,  # An image box has a centre (u, v), or a corner.
         "frame box_frame child name id": {"string"},
         "covariance": {"float64[36]"},
@@ -197,6 +209,9 @@ class _Compiler:
             program["most_bytes"] = MAX_MESSAGE_BYTES
             objects = program["items"] if self.family.items else program["names"]["op"]
             limits.append((self.ops[objects], MAX_OBJECTS, Fault.MANY_OBJECTS))
+        elif self.family.kind is Kind.PLAN:
+            program["most_bytes"] = MAX_PLAN_BYTES
+            limits.append((self.ops[program["items"]], MAX_PLAN_POINTS, Fault.MANY_POINTS))
         if self.family.hypotheses:
             limits.append((self.ops[program["hypotheses"]], MAX_HYPOTHESES, Fault.MANY_HYPOTHESES))
         for op, limit, excess in limits:

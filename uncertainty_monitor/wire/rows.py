@@ -16,8 +16,9 @@ from uncertainty_monitor.wire.program import PLACE
 from uncertainty_monitor.wire.spans import NOTHING, Span, load, part, span_of
 
 NO_PLACES = np.zeros(0, PLACE)
-#: Where a message's boxes are. Some types cannot say while they have none.
-IN_SPACE, IN_IMAGE, UNSAID = range(3)
+#: Where a message's boxes are. Some types cannot say while they have none. The last is in space, but with boxes that
+#: the message gives in pixels and the rows in metres.
+IN_SPACE, IN_IMAGE, UNSAID, FROM_PIXELS = range(4)
 #: The fault, stamp, frame's start and end, where the boxes are, defects, digest, count of respellings, rows and places.
 Reading: TypeAlias = tuple[int, int, int, int, int, int, int, int, Records, Records]
 
@@ -35,7 +36,7 @@ def start_row(row: Record, place: Record, index: int) -> None:
     row.z = row.height = row.yaw = 0.0
     row.aleatoric = row.epistemic = row.variance = np.nan
     row.defect, row.id, row.source, row.index, row.moved = Defect.NONE, 0, NO_SOURCE, index, False
-    place.start = place.best = place.name_at = place.name_size = 0
+    place.start = place.best = place.name_at = place.name_size = place.unit = 0
 
 
 @compiled

@@ -9,6 +9,7 @@ import numpy as np
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.detections import DETECTION, Defect, Label, Record, Records
 from uncertainty_monitor.wire.classes import key_of, label_of, recognise
+from uncertainty_monitor.wire.depth import FLAT_HEIGHT, PIXELS, PIXELS_AND_POSE, read_flat_box
 from uncertainty_monitor.wire.interpreter import (
     HEADER_FRAME,
     begin,
@@ -21,6 +22,7 @@ from uncertainty_monitor.wire.interpreter import (
 )
 from uncertainty_monitor.wire.program import PLACE, Boxed, Fault
 from uncertainty_monitor.wire.rows import (
+    FROM_PIXELS,
     IN_IMAGE,
     IN_SPACE,
     UNSAID,
@@ -67,7 +69,13 @@ def unpack_objects(boxed: Boxed, classes: Records, message: bytes) -> Reading:
         if program.covariance.scalar and (classified or program.existence.scalar):
             at = position(program, program.covariance)
             row.variance = stated_variance(load(data, at, np.float64), load(data, at + YY, np.float64))
+        if program.result_x.scalar and row.z == 0 and 0 <= row.height <= FLAT_HEIGHT and row.yaw == 0:
+            place.unit = read_flat_box(program, data, row, classified)
+            where = FROM_PIXELS if place.unit == PIXELS_AND_POSE else where
         digest += judge_row(row, place, scored, sized)
+        if place.unit == PIXELS:
+            row.x = row.y = row.z = row.length = row.width = np.nan
+            row.defect = place.defect = Defect.IN_PIXELS
         defects += row.defect != Defect.NONE
     scan(program, data, program.ops[program.items].partner + 1, program.stop)
     finish(program, data)
@@ -159,15 +167,9 @@ def _read_image_box(program: Record, data: Span, row: Record) -> bool:
 def _read_box(program: Record, data: Span, row: Record) -> bool:
     """Read a pose and a shape. False for a polygon, which may be as thin as a line."""
     row.x, row.y, row.z = get(program, data, program.x), get(program, data, program.y), get(program, data, program.z)
-    x, y = get(program, data, program.qx), get(program, data, program.qy)
-    z, w = get(program, data, program.qz), get(program, data, program.qw)
-    squared_norm = x * x + y * y + z * z + w * w
-    if not isfinite(squared_norm):
-        row.yaw = np.nan
-    elif squared_norm < _LEAST_SQUARED_NORM:
-        row.defect = Defect.ZERO_QUATERNION
-    else:
-        row.yaw = atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+    row.yaw, zero = yaw_of(program, data)
+    if zero:
+        row.yaw, row.defect = 0.0, Defect.ZERO_QUATERNION
     row.length, row.width = get(program, data, program.length), get(program, data, program.width)
     row.height = get(program, data, program.height)
     shape, footprint = get(program, data, program.shape), program.ops[program.footprint.op]
@@ -178,6 +180,17 @@ def _read_box(program: Record, data: Span, row: Record) -> bool:
         row.width = _extent(data, footprint, footprint.body + 4)
         return False
     return True
+
+
+@compiled
+def yaw_of(program: Record, data: Span) -> tuple[float, bool]:
+    """The yaw of the quaternion that the last walk passed, or else NaN, and whether it is zero or absent."""
+    x, y = get(program, data, program.qx), get(program, data, program.qy)
+    z, w = get(program, data, program.qz), get(program, data, program.qw)
+    squared_norm = x * x + y * y + z * z + w * w
+    if not isfinite(squared_norm) or squared_norm < _LEAST_SQUARED_NORM:
+        return np.nan, squared_norm < _LEAST_SQUARED_NORM
+    return atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z), False
 
 
 @compiled

@@ -8,16 +8,24 @@ import numpy as np
 
 from uncertainty_monitor.detections import DETECTION
 from uncertainty_monitor.errors import MalformedMessageError
+from uncertainty_monitor.wire.depth import write_metres
 from uncertainty_monitor.wire.ego import motion_reader, read_camera, read_transforms
-from uncertainty_monitor.wire.families import FLAT
+from uncertainty_monitor.wire.families import FLAT, Kind
 from uncertainty_monitor.wire.layout import layout_of
 from uncertainty_monitor.wire.objects import ObjectReader, ObjectWriter
+from uncertainty_monitor.wire.plan import plan_reader
+from uncertainty_monitor.wire.program import program_for
+from uncertainty_monitor.wire.rows import NO_PLACES
+
+_BOXES = "vision_msgs/msg/Detection3DArray"
 
 
 def compile_now() -> None:
     """Run every compiled loop once. A layout is data to them, so one of each shape serves for all."""
-    for layout in map(layout_of, ("vision_msgs/msg/Detection3DArray", FLAT)):
+    for layout in map(layout_of, (_BOXES, FLAT)):
         ObjectReader(layout).read(ObjectWriter(layout).write(0, "", in_image=False, objects=np.zeros(1, DETECTION)))
-    for read in (motion_reader(layout_of("nav_msgs/msg/Odometry")), read_transforms, read_camera):
+    write_metres(program_for(layout_of(_BOXES), Kind.OBJECTS), bytearray(8), np.zeros(0, DETECTION), NO_PLACES)
+    motion, plan = motion_reader(layout_of("nav_msgs/msg/Odometry")), plan_reader(layout_of("nav_msgs/msg/Path"))
+    for read in (motion, plan, read_transforms, read_camera):
         with suppress(MalformedMessageError):
             read(b"")

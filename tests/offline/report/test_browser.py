@@ -12,6 +12,7 @@ from uncertainty_monitor.config import parse
 from uncertainty_monitor.offline.report import write_tuning_report
 from uncertainty_monitor.offline.report.curves import tally_of
 from uncertainty_monitor.offline.timeline import Timeline
+from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import Mode
 
 
@@ -88,7 +89,8 @@ def test_text_from_bags_and_parameters_stays_text_in_every_section(show, tmp_pat
     first, second = drive.run(1).statuses[-1].sources
     for n, mode in enumerate([Mode.NOMINAL, Mode.DEFENSIVE, Mode.DEFENSIVE]):
         sources = first._replace(name=HOSTILE, reason=HOSTILE, healthy=False), second
-        timeline.record(status(n, mode, causes=(HOSTILE,))._replace(sources=sources), 1.0, drive.monitor)
+        shown = status(n, mode, causes=(Cause.LOST_OBJECT,))._replace(causes=(HOSTILE,), sources=sources)
+        timeline.record(shown, 1.0, drive.monitor)
     truth = dict.fromkeys(("frames", "real", "misses", "ghosts", "unwarned", "unanswered_frames"), 1)
     entry = {"path": HOSTILE, "partial": True, "damage": [HOSTILE], "truth": truth | {"calibration_error": None}}
     first, second = (

@@ -5,6 +5,7 @@ from tests.offline.test_timeline import status, timeline_of
 from uncertainty_monitor.config import parse
 from uncertainty_monitor.offline.report import exhibit_of, page
 from uncertainty_monitor.offline.report.figures import by_cause, differences
+from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import Mode
 
 NOMINAL, DEFENSIVE, SAFE_STOP = Mode
@@ -25,19 +26,27 @@ def test_an_hour_stays_small_and_keeps_its_worst_moment_at_its_time(tmp_path):
     assert [state for _, state, _ in chart["changes"]] == ["NOMINAL", "DEFENSIVE", "NOMINAL"]
 
 
+def test_the_timeline_shows_the_shortest_clear_distance_and_a_gap_where_nothing_bounds_it(tmp_path):
+    statuses = [status(n / 20) for n in range(8000)]
+    statuses[4001:4003] = [statuses[4001]._replace(clear_distance=30), statuses[4002]._replace(clear_distance=12.5)]
+    ((chart,),) = drives_in(write(tmp_path, replayed({"drive": timeline_of(statuses)})))
+    assert set(chart["clear"]) == {None, 12.5}
+
+
 def test_a_step_up_is_an_intervention_and_a_step_down_is_not():
     exhibit = exhibit_of(modes(NOMINAL, DEFENSIVE, SAFE_STOP, DEFENSIVE, NOMINAL, SAFE_STOP, SAFE_STOP))
     assert [each[:3] for each in exhibit.interventions] == [(1, 3, DEFENSIVE), (2, 1, SAFE_STOP), (5, 1, SAFE_STOP)]
 
 
 def test_starting_is_no_intervention_until_something_calls_for_one():
-    waiting = ("waiting for 1.0 s without a cause, after: waiting for healthy perception (lidar)",)
+    waiting = (Cause.RECOVERING,)
     start = [status(0, SAFE_STOP, ready=False), status(1, DEFENSIVE, causes=waiting)]
     assert not exhibit_of(timeline_of([*start, status(2)])).interventions
-    held = [status(n, DEFENSIVE, causes=("a car 9 m ahead vanished in plain view",)) for n in (2, 3)]
+    slowing = next(cause for cause in Cause if cause.mode is DEFENSIVE)
+    held = [status(n, DEFENSIVE, causes=(slowing,)) for n in (2, 3)]
     exhibit = exhibit_of(timeline_of([*start, *held, status(4)]))
     assert [each[:3] for each in exhibit.interventions] == [(2, 2, DEFENSIVE)]
-    assert by_cause([exhibit]) == [("vanished object", 1)]
+    assert by_cause([exhibit]) == [(slowing.name.lower().replace("_", " "), 1)]
 
 
 def test_a_crowded_page_lists_every_intervention_and_pictures_the_stops_first(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from uncertainty_monitor.belief.learned import feature_names
+from uncertainty_monitor.belief.existence.learned import feature_names
 from uncertainty_monitor.config import Config
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.model import Model, settings_of

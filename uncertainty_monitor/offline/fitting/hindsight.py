@@ -7,9 +7,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_monitor.belief.evidence import PRIOR
-from uncertainty_monitor.belief.learned import source_column
+from uncertainty_monitor.belief.existence.learned import source_column
 from uncertainty_monitor.compiled import compiled
+from uncertainty_monitor.constants import PRIOR
 from uncertainty_monitor.offline.fitting.gather import Gathered
 
 Chances = NDArray[np.float64]

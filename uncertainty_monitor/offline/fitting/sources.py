@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.isotonic import isotonic_regression
 
-from uncertainty_monitor.belief.evidence import UNCALIBRATED
-from uncertainty_monitor.belief.learned import source_column
+from uncertainty_monitor.belief.existence.learned import source_column
 from uncertainty_monitor.belief.records import HIDDEN, IN_VIEW, KINDS, KNOTS
+from uncertainty_monitor.constants import SUREST
 from uncertainty_monitor.model import SourceModel
 from uncertainty_monitor.offline.fitting.gather import Gathered
 from uncertainty_monitor.offline.fitting.hindsight import Chances
@@ -30,7 +30,7 @@ def fit_source(index: int, drives: Sequence[Gathered], real: Chances) -> SourceM
     hidden = np.concatenate([source_column(drive.features[:, 0], "hidden")[:, index] for drive in drives])
     records = np.array([drive.sources[index] for drive in drives])
     detected = ~np.isnan(scores) & ~np.isnan(real)
-    pooled = _curve(scores[detected], real[detected], UNCALIBRATED)
+    pooled = _curve(scores[detected], real[detected], np.clip(KNOTS, -SUREST, SUREST))
     curves = [
         _curve(scores[chosen], real[chosen], pooled) for chosen in (detected & (kinds == kind) for kind in range(KINDS))
     ]

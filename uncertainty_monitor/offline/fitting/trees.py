@@ -9,7 +9,7 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_monitor.belief.learned import DEPTH, SOURCE_FEATURES, TRACK_FEATURES, Row
+from uncertainty_monitor.belief.existence.learned import DEPTH, SOURCE_FEATURES, TRACK_FEATURES, Row
 from uncertainty_monitor.model import Tree
 
 _TREES = 60

@@ -11,6 +11,7 @@ from uncertainty_monitor.offline.moment import Boxes, Moment
 from uncertainty_monitor.offline.report.curves import Tally, tally_of
 from uncertainty_monitor.offline.scoring import Score
 from uncertainty_monitor.offline.timeline import Escalation, Timeline
+from uncertainty_monitor.policy.view import View
 from uncertainty_monitor.status import Mode
 
 #: A curve has this many points, which is about what a screen can show, and one more at each change of mode.
@@ -24,6 +25,7 @@ class Intervention(NamedTuple):
     seconds: float
     mode: Mode
     causes: tuple[str, ...]
+    codes: tuple[int, ...]
     moment: Moment | None
 
 
@@ -31,7 +33,7 @@ class Exhibit(NamedTuple):
     """One drive. Each point of a curve is the worst of the statuses from its time until the next point's."""
 
     seconds: NDArray[np.float64]
-    #: Risk, speed and limit by those names, and trust by source.
+    #: `risk`, `speed`, `limit` and `clear` by those names, and trust by source.
     curves: dict[str, NDArray[np.float32]]
     trust: dict[str, NDArray[np.float32]]
     interventions: list[Intervention]
@@ -43,7 +45,7 @@ def exhibit_of(timeline: Timeline, score: Score | None = None) -> Exhibit:
     steps = timeline.steps
     changes = np.searchsorted(steps["seconds"], [change.time for change in timeline.changes])
     starts = np.union1d(np.arange(0, len(steps), -(-len(steps) // MAX_POINTS)), changes)
-    curves = {"risk": steps["risk"], "speed": np.abs(steps["speed"]), "limit": steps["limit"]}
+    curves = {"risk": steps["risk"], "speed": np.abs(steps["speed"]), "limit": steps["limit"], "clear": steps["clear"]}
     trust = {name: source["trust"] for name, source in timeline.sources.items()}
     return Exhibit(
         steps["seconds"][starts],
@@ -58,7 +60,7 @@ def _intervention(timeline: Timeline, start: Escalation) -> Intervention:
     changes, mode = timeline.changes, timeline.changes[start.place].mode
     later = (changes[index] for index in range(start.place + 1, len(changes)))
     end = next((change.time for change in later if change.mode < mode or not change.ready), timeline.duration)
-    return Intervention(start.time, end - start.time, mode, start.causes, start.moment)
+    return Intervention(start.time, end - start.time, mode, start.causes, start.codes, start.moment)
 
 
 def _worst(curve: str, values: NDArray[Any], starts: NDArray[Any]) -> NDArray[Any]:
@@ -80,9 +82,9 @@ def scene_of(moment: Moment) -> dict[str, Any]:
     status = moment.status
     return {
         "stamp": f"{status.stamp // 10**9}.{status.stamp % 10**9 // 10**6:03}",
-        "figures": _numbers(np.array([moment.speed, status.risk, status.speed_limit])),
+        "figures": _numbers(np.array([moment.speed, status.risk, status.speed_limit, status.clear_distance])),
         "trusted": status.trusted_source,
-        "path": moment.path and dict(zip(moment.path._fields, _numbers(np.array(moment.path)), strict=True)),
+        "path": moment.view and _path(moment.view),
         "beliefs": _boxes(moment.beliefs),
         "sources": [
             {
@@ -97,11 +99,15 @@ def scene_of(moment: Moment) -> dict[str, Any]:
     }
 
 
+def _path(view: View) -> dict[str, Any]:
+    return {"outline": view.path.round(2).tolist()} | view.vehicle.model_dump(include={"front", "rear", "width"})
+
+
 def _boxes(boxes: Boxes) -> dict[str, Any]:
     return {"rows": boxes.rows.astype(float).round(2).tolist(), "total": boxes.total}
 
 
 def _numbers(values: NDArray[Any]) -> list[float | None]:
-    """An unknown speed and the absence of a limit become gaps in their curves."""
+    """An unknown speed, and a limit or clear distance that is infinite, become gaps in their curves."""
     numbers: list[float | None] = np.where(np.isfinite(values), values.astype(float).round(3), np.array(None)).tolist()
     return numbers

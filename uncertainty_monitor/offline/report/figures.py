@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from uncertainty_monitor.offline.report.exhibit import Exhibit
-from uncertainty_monitor.offline.wording import cause_of
-from uncertainty_monitor.status import Mode
+from uncertainty_monitor.policy.causes import Cause
 
 
 def totals(bags: Sequence[Mapping[str, Any]], exhibits: Sequence[Exhibit]) -> dict[str, Any]:
@@ -31,7 +30,7 @@ def totals(bags: Sequence[Mapping[str, Any]], exhibits: Sequence[Exhibit]) -> di
 def by_cause(exhibits: Sequence[Exhibit]) -> list[tuple[str, int]]:
     """How many interventions each kind of cause began, the commonest first."""
     every = (each for exhibit in exhibits for each in exhibit.interventions)
-    causes = (cause_of("".join(each.causes[:1]), stopping=each.mode is Mode.SAFE_STOP) for each in every)
+    causes = (Cause.of(each.codes[0]) if each.codes else None for each in every)
     return Counter(cause.name.lower().replace("_", " ") if cause else "other" for cause in causes).most_common()
 
 

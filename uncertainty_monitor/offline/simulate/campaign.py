@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from uncertainty_monitor.config import Config
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.model import Model
+from uncertainty_monitor.model import Model, settings_of
 from uncertainty_monitor.offline.simulate.catalogue import FAULT_FREE, KINDS, SENSORS, Trip, trip
 from uncertainty_monitor.offline.simulate.guards import Monitored, Watchdog
 from uncertainty_monitor.offline.simulate.loop import Outcome, drive_trip, oscillates
@@ -27,13 +27,18 @@ class Result(NamedTuple):
     trip: Trip
     outcomes: dict[str, Outcome]
 
+    @property
+    def collided_only_with_monitor(self) -> bool:
+        """Whether the monitored vehicle collided, and neither watchdog's did."""
+        return [guard for guard, outcome in self.outcomes.items() if outcome.impact_speed] == [MONITOR]
+
 
 def for_simulator(users: Config | None) -> Config:
     """The user's policy and vehicle on the simulator's sources. Nothing is commanded, whatever `outputs` says.
 
     A model suits only the detectors that it was fitted to, so it stays only if the sources are the simulator's.
     """
-    ours = Scenario(0, SENSORS).config()
+    ours = Scenario(0, SENSORS, publishes_plan=True).config()
     if not users:
         return ours
     for name, most in _LIMITS.items():
@@ -46,15 +51,25 @@ def for_simulator(users: Config | None) -> Config:
         "vehicle": users.vehicle.model_copy(update={"frame": ours.vehicle.frame}),
         "arbitration": users.arbitration.model_copy(update={"lead": ""}),
     }
-    return ours.model_copy(update=taken | ({"model": users.model} if users.sources == ours.sources else {}))
+    return ours.model_copy(update=taken | ({"model": users.model} if _detectors(users) == _detectors(ours) else {}))
+
+
+def _detectors(config: Config) -> dict[str, object]:
+    """What a model depends on, which views are not, and the topics, which tell ours from a real rig's of one name."""
+    return {name: (config.sources[name].topic, settings) for name, settings in settings_of(config).items()}
+
+
+def for_trip(config: Config, this: Trip) -> Config:
+    """The parameters with a plan's topic only if the trip publishes one, since `replay` refuses a silent topic."""
+    trajectory = config.trajectory.model_copy(update={"topic": this.scenario.plan_topic})
+    return config.model_copy(update={"trajectory": trajectory})
 
 
 def run_trip(config: Config, model: Model | None, seed: int, number: int) -> Result:
     """One scenario under every guard."""
     this = trip(seed, number, config.vehicle)
-    return beside_watchdogs(
-        this, config, drive_trip(this, config.vehicle, Monitored(config, model, this.scenario.types()))
-    )
+    guard = Monitored(for_trip(config, this), model, this.scenario.types())
+    return beside_watchdogs(this, config, drive_trip(this, config.vehicle, guard))
 
 
 def beside_watchdogs(this: Trip, config: Config, monitored: Outcome) -> Result:
@@ -81,13 +96,16 @@ def _figures(results: Sequence[Result]) -> dict[str, Any]:
     unharmed = [result for result in results if not any(each.impact_speed for each in result.outcomes.values())]
     seconds = {guard: sum(result.outcomes[guard].seconds for result in unharmed) for guard in GUARDS}
     monitored = [result.outcomes[MONITOR] for result in results]
+    intervened = sum(bool(outcome.changes) for outcome in monitored)
     return {
         "scenarios": len(results),
         "collisions": {guard: sum(bool(each.outcomes[guard].impact_speed) for each in results) for guard in GUARDS},
+        "collisions_only_with_monitor": sum(result.collided_only_with_monitor for result in results),
         "longer_than_quicker_watchdog": seconds[MONITOR] / min(map(seconds.__getitem__, WATCHDOGS)) - 1
         if unharmed
         else None,
-        "intervened": sum(bool(outcome.changes) for outcome in monitored),
+        "intervened": intervened,
+        "intervened_share": intervened / len(results),
         "oscillated": sum(oscillates(outcome.changes) for outcome in monitored),
         "out_of_time": sum(not (outcome.arrived or outcome.impact_speed) for outcome in monitored),
     }
@@ -101,6 +119,9 @@ def _described(result: Result) -> dict[str, Any]:
         "speed": scenario.speed,
         "hazard": scenario.lead.label.name.lower() if scenario.lead else None,
         "faults": [fault._asdict() for fault in scenario.faults],
+        "bends": [bend._asdict() for bend in scenario.bends],
+        "publishes_plan": scenario.publishes_plan,
+        "collided_only_with_monitor": result.collided_only_with_monitor,
         "oscillated": oscillates(changes),
         "changes": [change._asdict() | {"mode": change.mode.name} for change in changes],
     } | {

@@ -7,12 +7,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from uncertainty_monitor.config import Vehicle
+from uncertainty_monitor.constants import REST
 from uncertainty_monitor.offline.bags import Message
 from uncertainty_monitor.offline.simulate.catalogue import Trip
 from uncertainty_monitor.offline.simulate.guards import Guard
 from uncertainty_monitor.offline.simulate.scenario import EPOCH_NS, ODOMETRY_PERIOD, ODOMETRY_TOPIC
 from uncertainty_monitor.offline.simulate.vehicle import Chassis, Planner
-from uncertainty_monitor.policy.risk import REST
 from uncertainty_monitor.status import NOMINAL, Mode
 
 #: Seconds for which the vehicle keeps its speed, since no guard is ready at once.
@@ -42,7 +42,8 @@ class Outcome(NamedTuple):
 def drive_trip(trip: Trip, vehicle: Vehicle, guard: Guard, log: list[Message] | None = None) -> Outcome:
     """Drive it once. `log` is given every message."""
     scenario, world = trip.scenario, trip.scenario.world()
-    chassis, planner = Chassis(vehicle, scenario.speed, ODOMETRY_PERIOD), Planner(vehicle, scenario.speed)
+    chassis, planner = Chassis(vehicle, scenario.speed, ODOMETRY_PERIOD), Planner(vehicle, scenario.speed, world.road)
+    positions: list[float] = []
     changes: list[Change] = []
     for topic, now, data in scenario.messages(world):
         guard.take(topic, now, data)
@@ -50,10 +51,11 @@ def drive_trip(trip: Trip, vehicle: Vehicle, guard: Guard, log: list[Message] | 
             log.append((topic, now, data))
         if topic != ODOMETRY_TOPIC:
             continue
+        positions.append(world.position)
         mode, limit, causes = guard.verdict(now)
         for frame in guard.frames:
             time = (frame.stamp - EPOCH_NS) / 1e9
-            planner.see(frame.rows, time, world.position - world.speed * (world.time - time))
+            planner.see(frame.rows, time, _position_at(positions, time))
         guard.frames.clear()
         if world.time < RUN_UP:
             continue
@@ -67,6 +69,13 @@ def drive_trip(trip: Trip, vehicle: Vehicle, guard: Guard, log: list[Message] | 
         chassis.follow(planner.speed(world.time, world.position, chassis), limit)
         world.speed = chassis.speed
     return Outcome(world.time, arrived=False, impact_speed=0.0, changes=tuple(changes))
+
+
+def _position_at(positions: Sequence[float], time: float) -> float:
+    """From one position for each odometry message. In a bend, a wrong one would turn an old frame off the road."""
+    step, share = divmod(min(max(time / ODOMETRY_PERIOD, 0.0), len(positions) - 1), 1)
+    before = positions[int(step)]
+    return before + share * (positions[int(step) + 1] - before) if share else before
 
 
 def oscillates(changes: Sequence[Change]) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import heapq
-import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count, takewhile
@@ -16,17 +15,22 @@ from uncertainty_monitor.detections import Label, Records
 from uncertainty_monitor.offline.bag_writer import BagWriter
 from uncertainty_monitor.offline.bags import Message
 from uncertainty_monitor.offline.inject import ALL, Injection
+from uncertainty_monitor.offline.simulate import ego_messages
 from uncertainty_monitor.offline.simulate.faults import impaired, spoilt
+from uncertainty_monitor.offline.simulate.road import Bend, road_with
 from uncertainty_monitor.offline.simulate.sensor import Sensor
-from uncertainty_monitor.offline.simulate.world import Lead, World
+from uncertainty_monitor.offline.simulate.world import LEAD, Lead, World
 from uncertainty_monitor.offline.truth import TRUTH_TOPIC
 from uncertainty_monitor.wire import ObjectWriter, layout_of
+from uncertainty_monitor.wiring import TF
 
 GENERATOR = "uncertainty-monitor simulator"
 ODOMETRY_TOPIC, ODOMETRY_PERIOD, _SPEED_NOISE = "/odom", 0.05, 0.02
 OBJECTS, _ODOMETRY = "vision_msgs/msg/Detection3DArray", "nav_msgs/msg/Odometry"
-#: nav_msgs/Odometry in CDR: stamp, two frames, the pose as x and a quaternion's w, and the speed. All else is zero.
-_ODOMETRY_FIELDS = struct.Struct("<4s iI I8s I12s 4x d40xd288x d40x288x")
+PLAN_TOPIC = "/plan"
+_PLAN_TYPES = {PLAN_TOPIC: "nav_msgs/msg/Path", TF: "tf2_msgs/msg/TFMessage"}
+#: A plan goes out with one in this many odometry messages. It covers these seconds, or these metres if that is more.
+_PLAN_EVERY, _PLAN_SECONDS, _PLAN_METRES = 5, 10.0, 100.0
 EPOCH_NS = 1_700_000_000 * 10**9
 _FOG_ROLLS_IN, _HEADWAY = 2.0, 24.0
 
@@ -49,6 +53,17 @@ class Scenario:
     #: Whether there is a car to follow, if there is no other lead.
     follows: bool = True
     lead: Lead | None = None
+    #: Every sensor loses the lead for good, once the first has detected it for this long since its cue.
+    lead_lost_after: float = np.inf
+    #: The road's headings may span a right angle at most.
+    bends: tuple[Bend, ...] = ()
+    #: Whether the route is published, with the transform that places it.
+    publishes_plan: bool = False
+
+    @property
+    def plan_topic(self) -> str:
+        """Where the route is published, or nothing."""
+        return PLAN_TOPIC if self.publishes_plan else ""
 
     def fog(self, time: float) -> float:
         """How thick the fog is, from 0 to 1."""
@@ -64,7 +79,7 @@ class Scenario:
     def types(self) -> dict[str, str]:
         """Each topic's message type."""
         types = {ODOMETRY_TOPIC: _ODOMETRY} | {sensor.topic: OBJECTS for sensor in self.sensors}
-        return types | ({TRUTH_TOPIC: OBJECTS} if self.labelled else {})
+        return types | ({TRUTH_TOPIC: OBJECTS} if self.labelled else {}) | (_PLAN_TYPES if self.publishes_plan else {})
 
     def config(self) -> Config:
         """The monitor's parameters for these sensors."""
@@ -73,12 +88,12 @@ class Scenario:
             for sensor in self.sensors
             for name in ("topic", "range", "field_of_view")
         }
-        return parse({"ego.topic": ODOMETRY_TOPIC} | sources)
+        return parse({"ego.topic": ODOMETRY_TOPIC, "trajectory.topic": self.plan_topic} | sources)
 
     def world(self) -> World:
         """The street as the drive starts."""
         lead = self.lead or (Lead(Label.CAR, _HEADWAY, 0.0, self.speed) if self.follows else None)
-        return World.street(np.random.default_rng(self.seed), self.speed, self.seconds, lead)
+        return World.street(np.random.default_rng(self.seed), road_with(self.bends), self.speed, self.seconds, lead)
 
     def messages(self, world: World) -> Iterator[Message]:
         """Every message in order of arrival. The world moves on as they are taken, so a caller may change its speed."""
@@ -86,6 +101,7 @@ class Scenario:
         in_flight: list[tuple[int, str, bytes]] = []
         last: dict[str, Records] = {}
         arrivals = {sensor.name: 0 for sensor in self.sensors}
+        tracked = 0.0
         schedules = [
             self._schedule(0.0, ODOMETRY_PERIOD, None),
             *(self._schedule(s.phase, s.period, s) for s in self.sensors),
@@ -100,17 +116,28 @@ class Scenario:
                 labels = world.around(sensor.range)
                 yield TRUTH_TOPIC, stamp, writer.write(stamp, "base_link", in_image=False, objects=labels)
             if sensor is None:
-                yield ODOMETRY_TOPIC, stamp, _odometry(stamp, world.position, random.normal(world.speed, _SPEED_NOISE))
+                yield from self._ego(stamp, world, random.normal(world.speed, _SPEED_NOISE))
                 continue
             kind, jitter = self.fault(sensor, time), sensor.latency * (0.2 * random.random() - 0.1)
             if kind != "silent":
                 faulty = impaired(sensor, kind) if kind else sensor
-                boxes = faulty.detect(world, self.seed, self.fog(time), glare=kind == "glare")
+                lost = tracked >= self.lead_lost_after
+                boxes = faulty.detect(world, self.seed, self.fog(time), glare=kind == "glare", loses_lead=lost)
+                if self.lead_lost_after < np.inf and sensor is self.sensors[0] and not world.waiting:
+                    tracked += sensor.period * (LEAD in boxes["index"])
                 boxes = last[sensor.name] = spoilt(boxes, kind, last.get(sensor.name, boxes))
                 data = writer.write(stamp, "base_link", in_image=False, objects=boxes)
                 # A topic keeps its order, so frames queue behind a late one.
                 arrivals[sensor.name] = max(stamp + round((faulty.latency + jitter) * 1e9), arrivals[sensor.name] + 1)
                 heapq.heappush(in_flight, (arrivals[sensor.name], sensor.topic, data))
+
+    def _ego(self, stamp: int, world: World, measured_speed: float) -> Iterator[Message]:
+        """The odometry comes last, since a closed loop changes the speed on it."""
+        if self.publishes_plan:
+            yield TF, stamp, ego_messages.transform(stamp, world)
+            if round(world.time / ODOMETRY_PERIOD) % _PLAN_EVERY == 0:
+                yield PLAN_TOPIC, stamp, ego_messages.plan(stamp, world, max(self.speed * _PLAN_SECONDS, _PLAN_METRES))
+        yield ODOMETRY_TOPIC, stamp, ego_messages.odometry(stamp, world, measured_speed)
 
     def _schedule(self, phase: float, period: float, sensor: Sensor | None) -> Iterator[tuple[float, Sensor | None]]:
         return takewhile(lambda event: event[0] <= self.seconds, ((phase + n * period, sensor) for n in count()))
@@ -122,7 +149,3 @@ def record(scenario: Scenario, folder: Path, messages: Iterable[Message] | None 
         channels = {topic: bag.add_topic(topic, layout_of(name)) for topic, name in scenario.types().items()}
         for topic, arrival, data in scenario.messages(scenario.world()) if messages is None else messages:
             bag.write(channels[topic], arrival, data)
-
-
-def _odometry(stamp: int, x: float, speed: float) -> bytes:
-    return _ODOMETRY_FIELDS.pack(b"\0\1\0\0", *divmod(stamp, 10**9), 5, b"odom", 10, b"base_link", x, 1.0, speed)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.config import Vehicle
 from uncertainty_monitor.detections import Label, Records
+from uncertainty_monitor.offline.simulate.road import to_road
 
 #: In m/s², and the brakes' most as a multiple of the deceleration that stopping distances count on.
 _ACCELERATION, _FULL_BRAKING = 1.5, 2.0
@@ -51,16 +52,16 @@ class _Obstacle:
 
 
 class Planner:
-    """Keeps to the speed from which it can stop short of every obstacle. It takes each one to be standing still."""
+    """Keeps to the speed from which it can stop short of every obstacle on the road. It takes each to be standing."""
 
-    def __init__(self, vehicle: Vehicle, cruise: float) -> None:
-        self._vehicle, self._cruise = vehicle, cruise
+    def __init__(self, vehicle: Vehicle, cruise: float, road: Records) -> None:
+        self._vehicle, self._cruise, self._road = vehicle, cruise, road
         self._obstacles: list[_Obstacle] = []
 
     def see(self, objects: Records, time: float, position: float) -> None:
         """Take DETECTION rows, with the time of their frame and where the vehicle was then."""
         vehicle = self._vehicle
-        for ahead in _in_the_way(objects, vehicle.width / 2, vehicle.margin):
+        for ahead in _in_the_way(objects, self._road, position, vehicle.width / 2, vehicle.margin):
             place = position + ahead
             known = next((each for each in self._obstacles if abs(each.place - place) < _SAME_PLACE), None)
             if not known:
@@ -79,12 +80,12 @@ class Planner:
 
 
 @compiled
-def _in_the_way(objects: Records, half_width: float, margin: float) -> list[float]:
-    """The metres ahead to the near end of each object that the planner minds."""
-    return [
-        box.x - box.length / 2
-        for box in objects
-        if box.x > 0
-        and box.score >= _LEAST_SCORE
-        and abs(box.y) - box.width / 2 < half_width + (_KERBSIDE if box.label == Label.PEDESTRIAN.value else margin)
-    ]
+def _in_the_way(objects: Records, road: Records, position: float, half_width: float, margin: float) -> list[float]:
+    """The metres along the road to the near end of each object that the planner minds."""
+    ends = []
+    for box in objects:
+        ahead, left = to_road(road, position, box.x, box.y)
+        beside = _KERBSIDE if box.label == Label.PEDESTRIAN.value else margin
+        if ahead > 0 and box.score >= _LEAST_SCORE and abs(left) - box.width / 2 < half_width + beside:
+            ends.append(ahead - box.length / 2)
+    return ends

@@ -1,8 +1,8 @@
 // One moment: the scene from above, and each camera's image.
 
 const WIDTH = 580, HEIGHT = 300;
-const FATE_COLOURS = { published: "#8fcfa6", withheld: "#f2c14e", vanished: "#ef6a5e", unexplained: "#b79ae0" };
-const FATE_TEXTS = { published: "published", withheld: "withheld", vanished: "vanished", unexplained: "seen only by a camera" };
+const FATE_COLOURS = { published: "#8fcfa6", withheld: "#f2c14e", lost: "#ef6a5e", camera_only: "#b79ae0" };
+const FATE_TEXTS = { published: "published", withheld: "withheld", lost: "lost", camera_only: "seen only by a camera" };
 
 const boxesIn = ({ rows }) => rows.map(([x, y, length, width, yaw, probability, label, fate]) => (
   { x, y, length, width, yaw, probability, label: NAMES.labels[label], fate: NAMES.fates[fate] }));
@@ -40,24 +40,14 @@ function sourceLayer(source, place, view) {
     box, view, 0, { ...style, "stroke-opacity": 0.35 + 0.65 * box.probability }, `${source.name}: ${box.label}, score ${box.probability.toFixed(2)}`)));
 }
 
-// Points this far to the left of the path's centre. As in the policy, it ends after half a turn.
-function alongPath(path, left) {
-  const curvature = Math.max(-2, Math.min(path.curvature, 2)) || 1e-6, most = Math.PI / Math.abs(curvature);
-  const from = -Math.min(path.rear + path.behind, most), to = Math.min(path.front + path.ahead, most);
-  return Array.from({ length: 33 }, (_, n) => {
-    const turn = curvature * (from + (to - from) * n / 32), radius = 1 / curvature - left;
-    return [radius * Math.sin(turn), 1 / curvature - radius * Math.cos(turn)];
-  });
-}
-
 // The vehicle drives to the right. The view holds the path and its fringe, where objects count, or else everything.
 function fromAbove(moment, mode, everything) {
   const { path } = moment, solid = moment.sources.filter((source) => !source.picture);
-  const corners = [...alongPath(path, path.half_width), ...alongPath(path, -path.half_width).reverse()];
-  const fringe = Math.min(12, 2 * Math.max(path.ahead, path.behind));
+  const corners = [...path.outline, [-path.rear, 0], [path.front, 0]];
+  const fringe = Math.min(12, 2 * Math.max(...corners.map((point) => Math.hypot(...point))));
   const objects = [moment.beliefs, ...solid.map((source) => source.boxes)].flatMap((boxes) => (everything ? boxes.rows : []));
   const [xs, ys] = [0, 1].map((axis) => [...corners, ...objects].map((point) => point[axis]));
-  const left = Math.min(...xs) - fringe / (path.behind ? 1 : 3), right = Math.max(...xs) + fringe;
+  const left = Math.min(...xs) - fringe / 2, right = Math.max(...xs) + fringe;
   const low = Math.min(...ys) - fringe / 2, high = Math.max(...ys) + fringe / 2;
   const scale = Math.min(WIDTH / (right - left), HEIGHT / (high - low));
   const view = { scale, at: (x, y) => [WIDTH / 2 + (x - (left + right) / 2) * scale, HEIGHT / 2 - (y - (low + high) / 2) * scale] };
@@ -69,14 +59,14 @@ function fromAbove(moment, mode, everything) {
     svg("text", { x: cx + metres * scale, y: HEIGHT - 6, "text-anchor": "middle", opacity: 0.6 }, `${metres} m`),
   ]);
   const points = (list) => list.map((point) => view.at(...point)).join(" ");
-  const side = 0.65 * path.half_width, nose = path.front - side, colour = colourOf(mode);
+  const side = path.width / 2, nose = path.front - side, colour = colourOf(mode);
   return svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, class: "above", role: "img", "aria-label": "The moment from above" },
     ...grid,
-    svg("polygon", { class: "path", points: points(corners), fill: colour, "fill-opacity": 0.12, stroke: colour, "stroke-opacity": 0.5 }),
+    svg("polygon", { class: "path", points: points(path.outline), fill: colour, "fill-opacity": 0.12, stroke: colour, "stroke-opacity": 0.5 }),
     svg("polygon", { points: points([[-path.rear, side], [nose, side], [path.front, 0], [nose, -side], [-path.rear, -side]]), fill: INK }),
     beliefLayer(moment.beliefs, view),
     ...solid.map((source) => sourceLayer(source, moment.sources.indexOf(source), view)),
-    ...captions(moment.beliefs, view, alongPath(path, 0)));
+    ...captions(moment.beliefs, view, path.outline));
 }
 
 // Beside 3D sources a camera only confirms, so its own tracks and its region of the path decide nothing.
@@ -104,7 +94,7 @@ function tickBox(checked, colour, change, ...words) {
 function describeMoment(moment, mode, causes) {
   const cause = html("div", { class: "why" }, ...causes.map((text) => html("div", {}, text)));
   if (!moment) return [cause, html("p", { class: "quiet" }, "This page has no room for the picture. Replay fewer or shorter bags at once to see it.")];
-  const { sources, beliefs, figures: [speed, risk, limit] } = moment, alone = sources.every((source) => source.picture);
+  const { sources, beliefs, figures: [speed, risk, limit, clear] } = moment, alone = sources.every((source) => source.picture);
   const drawings = html("div", {}), hidden = new Set();
   const redraw = (everything) => {
     drawings.replaceChildren(
@@ -124,7 +114,7 @@ function describeMoment(moment, mode, causes) {
   const speedText = (value, otherwise) => (value === null ? otherwise : `${value.toFixed(1)} m/s`);
   return [
     cause,
-    html("p", { class: "quiet" }, `Speed ${speedText(speed, "unknown")} · limit ${speedText(limit, "none")} · risk ${risk?.toFixed(2)} · bag time ${moment.stamp}`),
+    html("p", { class: "quiet" }, `Speed ${speedText(speed, "unknown")} · limit ${speedText(limit, "none")} · clear ${clear === null ? "without bound" : `${clear.toFixed(0)} m`} · risk ${risk?.toFixed(2)} · bag time ${moment.stamp}`),
     drawings,
     html("p", { class: "key" }, html("span", {}, beliefs.total > beliefs.rows.length ? `The monitor (${counted(beliefs)}):` : "The monitor:"), " ", ...key.flatMap((entry) => [entry, " "])),
     ...(moment.trusted ? [] : [html("p", { class: "notice" }, "No source was healthy, so this is the last view that the monitor had.")]),

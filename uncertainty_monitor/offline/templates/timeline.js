@@ -24,6 +24,7 @@ function curvesOf(side, row, paired) {
     curve("risk", side.risk, "y2", paired ? SET_COLOURS[row] : "#5e35b1"),
     ...(row ? [] : [{ ...curve("speed", side.speed, "y3", INK), name: "speed" }]),
     curve("limit", side.limit, "y3", paired ? SET_COLOURS[row] : "#e4572e"),
+    curve("clear distance", side.clear, "y5", paired ? SET_COLOURS[row] : "#b8860b"),
     // A source has one entry in the legend, which stands for both sets.
     ...side.trust.map(([name, trust], n) => ({ ...curve(name, trust, "y4", sourceColour(n)), name: asText(name), legendgroup: `source ${name}`, showlegend: !row })),
   ];
@@ -40,9 +41,10 @@ function drawTimeline(element, sides) {
     yaxis: axis("mode", [paired ? 0.89 : 0.92, 1], {
       showgrid: false, range: [0.5 - sides.length, 0.5], showticklabels: paired, tickvals: [0, -1], ticktext: ["A", "B"],
     }),
-    yaxis2: axis("risk", [0.62, 0.86], share),
-    yaxis3: axis("m/s", [0.31, 0.56], { rangemode: "tozero" }),
-    yaxis4: axis("trust", [0, 0.25], share),
+    yaxis2: axis("risk", [0.69, 0.86], share),
+    yaxis3: axis("m/s", [0.46, 0.64], { rangemode: "tozero" }),
+    yaxis5: axis("clear, m", [0.22, 0.41], { rangemode: "tozero" }),
+    yaxis4: axis("trust", [0, 0.17], share),
   });
 }
 

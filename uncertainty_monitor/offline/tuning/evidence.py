@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import cycle
@@ -11,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uncertainty_monitor.belief.geometry import in_region, mounted
-from uncertainty_monitor.belief.records import BELIEF
+from uncertainty_monitor.belief.ego.path import locate
+from uncertainty_monitor.belief.geometry import in_region, mounted, out_of, vehicle_pose
+from uncertainty_monitor.belief.records import TRACK, State
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.config import Config
 from uncertainty_monitor.detections import DETECTION, Detections, Record, Records
@@ -26,8 +26,6 @@ from uncertainty_monitor.offline.fitting.hindsight import hindsight
 from uncertainty_monitor.offline.inject import Injection
 from uncertainty_monitor.offline.truth import GHOST, Labels, Truth, reader_of
 from uncertainty_monitor.offline.tuning.tape import Judge, Outcome, Recording, total
-from uncertainty_monitor.policy.risk import Path as Way
-from uncertainty_monitor.policy.risk import nearness_of, path_of
 from uncertainty_monitor.status import Status
 from uncertainty_monitor.wire import Layout
 
@@ -122,18 +120,16 @@ class _Marker:
         return [Judge(tape, self._config, half=half, faulty=faulty) for tape in tapes]
 
     def objects(self, layout: Layout, data: bytes, _now: int) -> None:
-        published, monitor, vehicle = reader_of(layout).read(data), self._monitor, self._config.vehicle
+        published, monitor = reader_of(layout).read(data), self._monitor
         judged, speed = (
             self._labels.judge(published, published.rows, np.nan_to_num(published.rows["score"])),
             monitor.speed,
         )
         # DEFENSIVE would change nothing below the creep speed.
         if judged and not abs(speed) <= self._config.policy.creep_speed:
-            way = path_of(speed, monitor.yaw_rate, vehicle.max_speed if math.isnan(speed) else abs(speed), vehicle)
-            source = monitor.scene.target
-            ghosts = published.rows[judged.objects == GHOST]
-            errors = _count(ghosts, source, way) + _count(judged.missed, source, way)
-            self._recordings[-1].pending = errors, partial(_expect, way)
+            state, ghosts = monitor.scene.state, published.rows[judged.objects == GHOST]
+            errors = _count(ghosts, state) + _count(judged.missed, state)
+            self._recordings[-1].pending = errors, partial(_expect, state.scene)
 
     def status(self, _status: Status) -> None:
         pass
@@ -143,28 +139,31 @@ class _Marker:
 
 
 @compiled
-def _count(boxes: Records, source: Record, way: Way) -> int:
-    """How many of the source's boxes are in the way."""
-    count, centre = 0, np.zeros(1, BELIEF)[0]
+def _count(boxes: Records, state: State) -> int:
+    """How many boxes, in the frame that the objects go out in, are in the way."""
+    scene, count, centre = state.scene[0], 0, np.zeros(1, TRACK)[0]
+    source = state.sources[scene.target]
     for box in boxes:
-        centre.x, centre.y, _ = mounted(source, box.x, box.y, box.z)
-        centre.in_image, centre.in_region = source.in_image, in_region(source, box.x, box.y, box.length, box.width)
-        count += _in_the_way(centre, way)
+        if source.in_image:
+            count += in_region(source, box.x, box.y, box.length, box.width)
+        else:
+            x, y, _ = mounted(source, box.x, box.y, box.z)
+            centre.ground_x, centre.ground_y = out_of(vehicle_pose(scene), x, y)
+            locate(centre, state.path[: scene.points])
+            count += _in_the_way(centre.along - scene.bumper, centre.aside, scene)
     return count
 
 
 @compiled
-def _expect(way: Way, beliefs: Records) -> float:
-    """How many of the beliefs in the way are wrong, going by their own doubt."""
+def _expect(scene: Records, beliefs: Records) -> float:
+    """How many of the beliefs in the way are wrong, going by their own probabilities."""
     expected = 0.0
-    for centre in beliefs.copy():
-        centre.half_length = centre.half_width = 0.0
-        expected += centre.doubt * _in_the_way(centre, way)
+    for belief in beliefs:
+        expected += belief.error_probability * _in_the_way(belief.ahead, belief.aside, scene[0])
     return expected
 
 
 @compiled
-def _in_the_way(centre: Record, way: Way) -> bool:
-    """On the path, beside it, or in the fringe beyond it."""
-    across, along, _ = nearness_of(centre, way, _BESIDE)
-    return bool(centre.in_region if centre.in_image else across > 0 and along > 0)
+def _in_the_way(ahead: float, aside: float, scene: Record) -> bool:
+    """On the path or beside it, to a little beyond the stopping distance."""
+    return bool(0 <= ahead < scene.near_length and abs(aside) < scene.half_width + _BESIDE)

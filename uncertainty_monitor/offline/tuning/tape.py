@@ -10,17 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from uncertainty_monitor.belief.records import BELIEF
+from uncertainty_monitor.belief.visibility.sight import Sight
 from uncertainty_monitor.config import Config
+from uncertainty_monitor.constants import REST
 from uncertainty_monitor.detections import Records
 from uncertainty_monitor.policy.causes import Finding
 from uncertainty_monitor.policy.policy import Policy
-from uncertainty_monitor.policy.risk import REST
 from uncertainty_monitor.status import NOMINAL, SAFE_STOP, Mode
 
 #: The arguments of Policy.assess, with the count of the beliefs in their place.
-_Assessment = tuple[int, float, float, float]
+_Assessment = tuple[int, float, float, float, int]
 #: The assessments since the last decision, the arguments of Policy.decide, and whether only a worried policy is asked.
-_Decision = tuple[list[_Assessment], list[Finding], float, int, bool, bool]
+_Decision = tuple[list[_Assessment], list[Finding], Sight, float, int, bool, bool]
 #: Decisions come at 20 Hz, so a longer interval is a jump of the clock, in which nothing was driven.
 _JUMP_NS = 10**9
 
@@ -33,7 +34,7 @@ class Outcome(NamedTuple):
     errors: int = 0
     unwarned: int = 0
     stops: int = 0
-    #: The errors that the objects' own doubt says were to be expected in NOMINAL.
+    #: The errors that the objects' own error probabilities say were to be expected in NOMINAL.
     expected: float = 0.0
 
     @property
@@ -65,14 +66,14 @@ class Tape:
         """The mode after each decision, under these parameters. A latched stop is reset as soon as that is allowed."""
         policy, modes = Policy(config), []
         beliefs, start = np.frombuffer(self.beliefs, BELIEF), 0
-        for assessments, faults, speed, now, blind, if_worried in self.decisions:
-            for count, doubt, then, yaw_rate in assessments:
-                policy.assess(beliefs[start : (start := start + count)], doubt, then, yaw_rate)
+        for assessments, faults, sight, speed, now, blind, if_worried in self.decisions:
+            for count, uncertainty, blind_beyond, then, time in assessments:
+                policy.assess(beliefs[start : (start := start + count)], uncertainty, blind_beyond, then, time)
             if not if_worried or policy.worried:
-                policy.decide(faults, speed, now, blind=blind)
+                policy.decide(faults, sight, speed, now, blind=blind)
             modes.append(policy.mode)
-            if policy.latched and not if_worried and policy.reset(now)[0]:
-                policy.decide(faults, speed, now, blind=blind)
+            if policy.latched and not if_worried and policy.reset()[0]:
+                policy.decide(faults, sight, speed, now, blind=blind)
         return modes
 
 
@@ -82,7 +83,7 @@ class Judge:
     def __init__(self, tape: Tape, config: Config, *, half: int | None = None, faulty: bool = False) -> None:
         """`half` picks the earlier (0) or the later (1) half. With `faulty` input, caution costs nothing."""
         self._tape, self._faulty = tape, faulty
-        assessments, _, speeds, times, blind, _ = zip(*tape.decisions, strict=True)
+        assessments, _, _, speeds, times, blind, _ = zip(*tape.decisions, strict=True)
         ready = times[blind.index(False)] if False in blind else math.inf
         counted = np.array(times) >= ready + config.policy.recovery_dwell * 1e9
         if half is not None:
@@ -118,7 +119,7 @@ class Recording(Policy):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         self.tape = Tape()
-        #: Set before objects are assessed: how many errors they put in the way, and what weighs their doubt there.
+        #: Set before objects are assessed: how many errors they put in the way, and what gives those expected.
         self.pending: tuple[int, Callable[[Records], float]] | None = None
         self._assessments: list[_Assessment] = []
         self._asked = False
@@ -129,15 +130,15 @@ class Recording(Policy):
         self._asked = True
         return True
 
-    def assess(self, beliefs: Records, doubt: float, speed: float, yaw_rate: float) -> None:
+    def assess(self, beliefs: Records, uncertainty: float, blind_beyond: float, speed: float, time: int) -> None:
         """Tape the objects."""
         self.tape.beliefs += beliefs.tobytes()
-        self._assessments.append((len(beliefs), doubt, speed, yaw_rate))
+        self._assessments.append((len(beliefs), uncertainty, blind_beyond, speed, time))
         if self.pending:
             (errors, expect), self.pending = self.pending, None
             self.tape.marks.append((len(self.tape.decisions), errors, expect(beliefs)))
 
-    def decide(self, faults: list[Finding], speed: float, now: int, *, blind: bool) -> None:
+    def decide(self, faults: list[Finding], sight: Sight, speed: float, now: int, *, blind: bool) -> None:
         """Tape the faults."""
-        self.tape.decisions.append((self._assessments, faults, speed, now, blind, self._asked))
+        self.tape.decisions.append((self._assessments, faults, sight, speed, now, blind, self._asked))
         self._assessments, self._asked = [], False

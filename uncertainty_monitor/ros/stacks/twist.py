@@ -20,7 +20,6 @@ from uncertainty_monitor.wire.twist import TwistCodec
 
 _IN, _OUT = "~/cmd_vel_in", "~/cmd_vel_out"
 _DEPTH = 10
-_LAST_CAUSE = Cause.SHUT_DOWN.text
 
 
 class TwistOutput:
@@ -44,7 +43,8 @@ class TwistOutput:
         if self._shadow:
             return
         self._stamp = status.stamp
-        share = 0.0 if _LAST_CAUSE in status.causes else self._gate.follow(status, monotonic())
+        last = any(detail.code == Cause.SHUT_DOWN.code for detail in status.details)
+        share = 0.0 if last else self._gate.follow(status, monotonic())
         if share is not None:
             self._out.publish(self._codec.write(share, status.stamp))
 

@@ -1,0 +1,1 @@
+"""Where each object is: association, the Kalman filter, and the objects that go out."""

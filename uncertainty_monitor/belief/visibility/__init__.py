@@ -1,0 +1,1 @@
+"""What each source can see, and how far along the path they see together."""
