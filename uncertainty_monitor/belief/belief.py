@@ -125,7 +125,7 @@ class Belief:
     def fuse(self, frame: Frame, target: Source, now: int) -> Records:
         """The objects believed in at the frame's time, in the coordinate frame of `target`."""
         yaw_rate = self.ego.yaw_rate + self.ego_error[1] if self.ego_error else self.ego.yaw_rate
-        course = self.speed(now), yaw_rate, now < self._plan_until
+        course = self.speed(now), yaw_rate if now < self.ego.fresh_until else 0.0, now < self._plan_until
         return self.scene.fuse(frame, course, target, self.arbiter.trusted or frame.source)
 
     def review(self, selected: Source | None, now: int) -> Records:

@@ -87,9 +87,9 @@ def _locate(belief: Record, track: Record, scene: Record) -> None:
         moved = min(scene.time - track.time, LIFETIME) if track.vx or track.vy else 0.0
         belief.half_along += 2 * math.sqrt(variance_at(track, track.time + moved))
     # A lost object's motion is the planner's business for as long as it is published.
-    if track.phase != LOST or not (track.brakes or track.published):
+    if track.phase != LOST or not track.published:
         belief.speed_along = 0.0 if math.isnan(scene.speed) else path_velocity(track)[0]
-        belief.speed_away = speed_away(track)
+        belief.speed_away = 0.0 if track.phase == LOST and track.brakes else speed_away(track)
 
 
 @compiled

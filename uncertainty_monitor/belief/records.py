@@ -91,7 +91,7 @@ TRACK = record(
     # Tracks are compared only within one `space`: a tree of frames, or an image. `source` detected it last.
     "id space label kind phase source frames",
     # `present`: in the latest frame of a source with a vote. `alone`: no other such source can veto it.
-    # `in_view`, `hidden`, `leaving`: as the sources that have detected it have it. `brakes`: lost while going our way.
+    # `in_view`, `hidden`, `leaving`: as the sources that have detected it have it. `brakes`: it may have stopped.
     "in_image present alone in_view hidden leaving near brakes duplicate published",
 )
 
@@ -183,8 +183,8 @@ SCENE = record(
     "ego_cusum speed_error yaw_rate_error speed_ratio",
     # `target` is the source in whose frame the objects go out. `points` is the count of those of the path.
     "tracks last_id target points",
-    # `has_motion`: the vehicle's motion has been measured at some time.
-    "trees_in_image on_plan has_motion ego_contradicted",
+    # `has_motion`: the vehicle's motion has been measured at some time. `in_metres`: and has been shown not to be km/h.
+    "trees_in_image on_plan has_motion in_metres ego_contradicted",
 )
 
 #: One point of the path on the ground, its metres from the vehicle's origin, and the direction to the next.

@@ -11,7 +11,7 @@ from uncertainty_monitor.belief.ego.path import locate, trace
 from uncertainty_monitor.belief.ego.standing_objects import check_ego, stand_still
 from uncertainty_monitor.belief.existence.bernoulli import update_existence
 from uncertainty_monitor.belief.existence.evidence import uncounted_time, update_evidence
-from uncertainty_monitor.belief.existence.life_cycle import demote, lookahead, place_at, prune, speed_away
+from uncertainty_monitor.belief.existence.life_cycle import demote, lookahead, place_at, prune, speed_away, stays
 from uncertainty_monitor.belief.geometry import basis, half_extents, in_region, into, out_of, vehicle_pose
 from uncertainty_monitor.belief.health.cross_check import cross_check
 from uncertainty_monitor.belief.health.scores import update_scores
@@ -42,7 +42,7 @@ def fuse(state: State, time: float, period: float, ego: Pose, course: Course, ta
     scene = state.scene[0]
     # Time in which no one looked does not age a track, or a source could come back blind and find nothing lost.
     scene.elapsed, scene.time = min(time - scene.time, 2 * period), time
-    guessed = math.hypot(ego[0] - scene.ego_x, ego[1] - scene.ego_y) if math.isnan(course[0]) else 0.0
+    driven = math.hypot(ego[0] - scene.ego_x, ego[1] - scene.ego_y)
     scene.ego_x, scene.ego_y, scene.ego_yaw = ego
     scene.speed, scene.yaw_rate, planned = course
     scene.target, scene.has_motion = target, scene.has_motion or not math.isnan(scene.speed)
@@ -57,7 +57,7 @@ def fuse(state: State, time: float, period: float, ego: Pose, course: Course, ta
     path = state.path[: scene.points]
     for track in state.tracks[: scene.tracks]:
         _put_on_ground(track, state.sources[track.source], scene)
-        _keep_ahead(track, scene, guessed)
+        _keep_ahead(track, scene, driven)
         locate(track, path)
         _note_nearness(track, scene)
     update_existence(state)
@@ -105,17 +105,21 @@ def _put_on_ground(track: Record, source: Record, scene: Record) -> None:
 
 
 @compiled
-def _keep_ahead(track: Record, scene: Record, guessed: float) -> None:
-    """Only measured motion passes a missing object. The metres that were `guessed` bring it to the bumper at most."""
-    track.guessed = 0.0 if track.present or track.near_at == NEVER else track.guessed + guessed
+def _keep_ahead(track: Record, scene: Record, driven: float) -> None:
+    """Only measured motion passes a missing object. Metres that were guessed bring it to the bumper at most."""
+    if track.present or track.near_at == NEVER:
+        track.guessed = 0.0
+    elif scene.has_motion and math.isnan(scene.speed):  # Its own motion may be the vehicle's too.
+        track.guessed += driven + (0.0 if track.in_image else math.hypot(track.vx, track.vy) * scene.elapsed)
     if track.guessed:
         vehicle = vehicle_pose(scene)
         ahead = scene.direction * into(vehicle, track.ground_x, track.ground_y)[0]
-        back = min(max(scene.bumper + scene.margin - ahead, 0.0), track.guessed)
+        back = min(max(scene.bumper + scene.margin - ahead, 0.0), track.guessed) if track.phase == LOST else 0.0
         x, y = scene.direction * back * vehicle[2], scene.direction * back * vehicle[3]
         track.guessed, track.ground_x, track.ground_y = track.guessed - back, track.ground_x + x, track.ground_y + y
-        if not track.in_image:
-            track.x, track.y = track.x + x, track.y + y
+        if back and not track.in_image:
+            track.x, track.y, track.time = track.ground_x, track.ground_y, scene.time
+            track.vx, track.vy, track.brakes = 0.0, 0.0, False
 
 
 @compiled
@@ -133,6 +137,8 @@ def _note_nearness(track: Record, scene: Record) -> None:
     known = track.phase == CONFIRMED or (
         track.phase == COASTING and (track.kind != Kind.VEHICLE.value or is_standing(track))
     )
+    # The path may turn onto a person who was lost beside it.
+    known |= stays(track, scene) and clearance < -scene.margin
     if (in_the_way and known) or (remembered and track.along >= 0 and clearance < fringe):
         track.near_at = scene.time
 

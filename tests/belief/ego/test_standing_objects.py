@@ -115,3 +115,5 @@ def test_traffic_whose_speed_looks_like_kilometres_an_hour_gives_itself_away_whe
     drive.obeys = True
     assert Cause.EGO_CONTRADICTED not in drive.run(2).codes
     assert drive.monitor.speed == pytest.approx(drive.speed, abs=0.2)
+    assert Cause.EGO_CONTRADICTED not in drive.codes_over(12)
+    assert drive.speed == pytest.approx(6)

@@ -132,11 +132,11 @@ def test_a_lost_person_matters_if_they_were_walking_towards_the_path(side, left,
     assert (Cause.LOST_OBJECT in drive.codes_over(3)) == slows
 
 
-def test_a_lost_person_who_was_crossing_is_waited_for_until_they_are_over():
+def test_a_lost_person_who_was_about_to_cross_is_waited_for_until_they_are_over():
     drive = street(0.0)
-    lose(drive, drive.add_pedestrian(7.5, -2.5, leftward=1.0))
+    lose(drive, drive.add_pedestrian(7.5, -4, leftward=1.0))
     assert Cause.LOST_OBJECT in drive.run(1.5).codes
-    assert drive.run(5).last.mode is NOMINAL
+    assert drive.run(6).last.mode is NOMINAL
 
 
 def test_a_lost_car_that_was_going_our_way_is_taken_to_have_stopped():

@@ -72,10 +72,10 @@ def test_no_fault_of_the_camera_stops_the_vehicle(fault):
     assert Mode.SAFE_STOP not in drive.modes_over(6)
 
 
-def test_a_short_offset_of_the_only_lidar_needs_a_reset_at_most():
+def test_a_short_offset_of_the_only_lidar_does_not_stop_the_vehicle():
     drive = Drive({"lidar": Sensor(), "camera": camera()}, obeys=True)
     drive.park_cars()
     drive.run(6).sensors["lidar"].edit = moved(2.5j)
     drive.run(0.7).sensors["lidar"].edit = None
-    assert drive.run(5).reset()
+    assert Mode.SAFE_STOP not in drive.modes_over(5)
     assert drive.run(12).last.mode is Mode.NOMINAL

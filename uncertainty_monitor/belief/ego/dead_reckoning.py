@@ -52,12 +52,17 @@ class DeadReckoning:
         return True
 
     def pose_at(self, time: int) -> Pose:
-        """The pose then, carried on from the last measurement before it."""
+        """The pose then, carried on from the last measurement before it. A turn lasts no longer than the timeout."""
         if time == self._asked or not self._times:
             return self._answer
         index = bisect_right(self._times, time, 1) - 1
         x, y, yaw, speed, yaw_rate = self._states[index]
         seconds = (time - self._times[index]) / SECOND
+        straight = seconds - self._timeout / SECOND
+        if straight > 0:
+            seconds -= straight
+            heading = yaw + yaw_rate * seconds
+            x, y = x + speed * straight * math.cos(heading), y + speed * straight * math.sin(heading)
         heading = yaw + yaw_rate * seconds / 2
         x, y = x + speed * seconds * math.cos(heading), y + speed * seconds * math.sin(heading)
         self._asked, self._answer = time, (x, y, yaw + yaw_rate * seconds)

@@ -27,6 +27,7 @@ def check_ego(state: State, pose_confirms: bool) -> None:
     scene, objects = state.scene[0], _objects(state)
     if len(objects) and _share_fitting(objects, 0.0, 0.0) > EGO_TOLERANCE:
         step = -1.0
+        scene.in_metres |= len(objects) > FEW and abs(scene.speed) > _KILOMETRES_AN_HOUR * STANDING
     elif len(objects) > FEW and objects["y"].min() < -scene.half_width and objects["y"].max() > scene.half_width:
         turn = np.median(-objects["vy"] / objects["x"])
         speed = np.median(turn * objects["y"] - objects["vx"])
@@ -37,6 +38,7 @@ def check_ego(state: State, pose_confirms: bool) -> None:
         if step > 0:
             scene.speed_error, scene.yaw_rate_error, scene.speed_ratio = speed, turn, stated / (stated + speed)
         else:
+            scene.in_metres |= scene.ego_contradicted and scene.speed_ratio > 1
             scene.speed_error = scene.yaw_rate_error = 0.0
     else:
         return
@@ -90,4 +92,5 @@ def _may_be_traffic(scene: Record, stated: float, speed: float, turn: float, pos
         return False
     wrong_sign = scene.ego_contradicted and scene.speed_ratio < 0
     ratio = stated / (stated + speed) / (-1.0 if wrong_sign else _KILOMETRES_AN_HOUR)
-    return bool(pose_confirms or abs(ratio - 1) > EGO_TOLERANCE / (1 if scene.ego_contradicted else 2))
+    ruled_out = pose_confirms or (scene.in_metres and not wrong_sign)
+    return bool(ruled_out or abs(ratio - 1) > EGO_TOLERANCE / (1 if scene.ego_contradicted else 2))

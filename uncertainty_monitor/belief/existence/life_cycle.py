@@ -65,6 +65,13 @@ def is_missed_twice(track: Record, source: Record) -> bool:
 
 
 @compiled
+def stays(track: Record, scene: Record) -> bool:
+    """Whether it is a person who was lost while standing. Their place is kept, should the path turn that way."""
+    standing = not track.in_image and track.vx == track.vy == 0 and scene.time - track.seen < LOST_MEMORY
+    return bool(track.phase == LOST and track.kind == Kind.PERSON.value and standing and scene.has_motion)
+
+
+@compiled
 def lookahead(kind: int) -> float:
     """The seconds for which an object's motion is followed. A vehicle keeps to its own lane, which may bend."""
     return LOOKAHEAD if kind == Kind.VEHICLE.value else 2 * LOOKAHEAD
@@ -99,7 +106,7 @@ def _is_motion(speed: float, steady: float) -> bool:
 
 @compiled
 def place_at(track: Record, time: float) -> tuple[float, float]:
-    """Where a 3D track is taken to be. One that was lost while going our way may have stopped, so it is braked."""
+    """Where a 3D track is taken to be. A lost one that may have stopped is braked."""
     if track.phase != LOST or not track.brakes:
         return position_at(track, time)
     speed = math.hypot(track.vx, track.vy)
@@ -116,7 +123,7 @@ def prune(state: State) -> None:
         if track.phase == TENTATIVE:
             over = not track.present and scene.time - track.detected > max(LIFETIME / FEW, 2 * scene.elapsed)
         elif track.phase == LOST:
-            remembered = scene.time - track.near_at < LOST_MEMORY
+            remembered = scene.time - track.near_at < LOST_MEMORY or stays(track, scene)
             over = _is_accounted_for(state, track) if remembered else track.unseen > LIFETIME
         else:
             over = False
@@ -158,7 +165,10 @@ def _missed(track: Record, scene: Record, source: Record) -> None:
     if track.unseen < _coasting_time(track, scene) or not is_missed_twice(track, source):
         return
     along, left = path_velocity(track)
-    track.phase, track.brakes = LOST, along > abs(left)
+    # What was going our way may have stopped, and so may a person who was walking where the vehicle will be.
+    in_line = track.kind == Kind.PERSON.value and abs(track.aside) < scene.half_width - scene.margin
+    walking = (along != 0 or left != 0) and not math.isnan(scene.speed)
+    track.phase, track.brakes = LOST, along > abs(left) or (in_line and walking)
     track.near_at = scene.time if track.near_at >= track.seen - scene.elapsed else NEVER
     if _has_left(track, scene, source):
         demote(track)
@@ -185,7 +195,8 @@ def _has_left(track: Record, scene: Record, source: Record) -> bool:
         return bool(track.hidden and track.brakes and track.kind != Kind.PERSON.value)  # It follows what hides it.
     deep, wide = half_extents(track, track.cos_path, track.sin_path)
     in_line = abs(track.aside) - wide < scene.half_width - scene.margin
-    return not (in_line and track.along - deep - scene.bumper < scene.min_path)
+    trusted = track.near and not source.half_view  # As sight is, along the path.
+    return not (in_line and (trusted or track.along - deep - scene.bumper < scene.min_path))
 
 
 @compiled

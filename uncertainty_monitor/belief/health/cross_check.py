@@ -65,7 +65,7 @@ def cross_check(state: State, index: int, elapsed: float) -> None:
     # An empty frame clears a source only while another could have shown it to be wrong.
     leaks = source.detections > 0 or _has_a_peer(state.sources, index)
     for fault, ratio in (
-        (ContentFault.OFFSET.value, max(found.astray, displaced) or found.astray),
+        (ContentFault.OFFSET.value, max(found.astray, displaced) or min(found.astray, displaced)),
         (ContentFault.SHORT_SIGHTED.value, found.beyond),
         (ContentFault.MISSING.value, found.missing),
         (ContentFault.FLICKERING.value, found.toggles),
