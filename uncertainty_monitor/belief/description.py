@@ -84,7 +84,7 @@ def _locate(belief: Record, track: Record, scene: Record) -> None:
         return
     belief.deviation = math.sqrt(track.stated_variance)
     if track.phase == LOST:
-        moved = min(scene.time - track.time, LIFETIME) if track.vx or track.vy else 0.0
+        moved = min(scene.time - track.time, LIFETIME if track.vx or track.vy else COASTING_TIME)
         belief.half_along += 2 * math.sqrt(variance_at(track, track.time + moved))
     # A lost object's motion is the planner's business for as long as it is published.
     if track.phase != LOST or not track.published:

@@ -15,6 +15,7 @@ from uncertainty_monitor.belief.records import HIDDEN, IN_VIEW, KINDS, KNOTS, OU
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.constants import (
     BEST_DETECTION_RATE,
+    BEYOND,
     DETECTION_RATE,
     FEW,
     LIFETIME,
@@ -85,6 +86,8 @@ def _update(own: Record, track: Record, source: Record, fresh: float, slow: floa
 @compiled
 def _score_as_log_odds(source: Record, kind: int, score: float) -> float:
     """The log-odds that a detection with this score is real, by its source alone."""
+    if BEYOND * source.recent_score < source.usual_score:  # While all its scores sag, a low one says less.
+        score = max(score, min(score * source.usual_score / source.recent_score, source.usual_score))
     if not source.calibrated:
         scaled = PRIOR + USUAL_EVIDENCE * (logit(score) - PRIOR) / (source.usual_logit - PRIOR)
         return float(min(max(scaled, -SUREST), SUREST))
