@@ -102,3 +102,14 @@ def test_an_objects_existence_does_not_depend_on_the_rate(rate):
         return existence(drive.run(3))
 
     assert settled(rate) == pytest.approx(settled(10), abs=0.05)
+
+
+def test_a_low_score_says_less_against_an_object_while_all_of_its_sources_scores_sag():
+    def person_among(cars):
+        drive = among_traffic({"lidar": Sensor()})
+        for car in drive.things:
+            car.scores = {"lidar": cars}
+        drive.run(1).add_pedestrian(20, left=10, speed=10, scores={"lidar": 0.45})
+        return existence(drive.run(1))
+
+    assert person_among(cars=0.95) < 0.5 < 0.7 < person_among(cars=0.5)
