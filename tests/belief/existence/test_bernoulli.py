@@ -112,4 +112,5 @@ def test_a_low_score_says_less_against_an_object_while_all_of_its_sources_scores
         drive.run(1).add_pedestrian(20, left=10, speed=10, scores={"lidar": 0.45})
         return existence(drive.run(1))
 
-    assert person_among(cars=0.95) < 0.5 < 0.7 < person_among(cars=0.5)
+    assert person_among(cars=0.95) < 0.5
+    assert person_among(cars=0.5) > 0.7
