@@ -210,7 +210,7 @@ def _encode(group: Iterable[records.McapRecord]) -> bytes:
     builder = RecordBuilder()
     for record in group:
         record.write(builder)
-    return bytes(builder.end())  # type: ignore[no-untyped-call]
+    return bytes(builder.end())  # type: ignore[no-untyped-call, unused-ignore]  # Only newer mcap has the type.
 
 
 def _yaml(content: dict[str, Any]) -> str:
