@@ -33,6 +33,6 @@ demo: .venv/ros/built
 
 .venv/ros/built: .venv/installed CMakeLists.txt package.xml \
 		scripts/build-ros scripts/program.in scripts/write_interfaces.py \
-		$(wildcard msg/* launch/*.py params/* rviz/* uncertainty_monitor/wire/layouts/*.msgs)
+		$(wildcard msg/* srv/* launch/*.py params/* rviz/* uncertainty_monitor/wire/layouts/*.msgs)
 	scripts/build-ros
 	touch $@

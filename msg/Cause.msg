@@ -14,6 +14,7 @@ uint16 BLINDNESS_LASTS=22
 uint16 UNCERTAINTY_LASTS=23
 uint16 DRIVER_INATTENTIVE=24
 uint16 LATCHED=25
+uint16 LIMIT_IGNORED=26
 
 # DEFENSIVE: redundancy or an input is lost, so the speed is capped.
 uint16 PERCEPTION_INTERRUPTED=40
@@ -29,6 +30,7 @@ uint16 EGO_CONTRADICTED=49
 uint16 TRANSFORM_STALE=50
 uint16 NO_TRANSFORM=51
 uint16 NO_CAMERA_INFO=52
+uint16 OUTPUT_UNHEARD=53
 
 # DEFENSIVE: the clear distance is short of the stopping distance.
 uint16 HELD_AT_REST=70

@@ -33,3 +33,9 @@ float32 clear_distance
 bool can_reset
 # One for each of causes, in their order.
 Cause[] details
+# Since when the mode has been this one, on the clock of the header. 0 only in a status from a recording older than this field.
+builtin_interfaces/Time mode_since
+# In SAFE_STOP, what the reset service waits for. Empty if it would release the stop, and in the other modes.
+string reset_refusal
+# The names of the sources that an operator has taken out of service.
+string[] out_of_service

@@ -1,15 +1,18 @@
-# Autoware with a lidar and a camera. All that is not here has its default: see default.yaml.
+# Autoware's stock launch, whose one detector is CenterPoint. All that is not here has its default: see default.yaml.
 /**/uncertainty_monitor:
   ros__parameters:
-    # Keep only the detectors that you run: a silent one is a failed one.
-    # Give each 3D one its range, and its field_of_view unless it sees all round, or both are taken on trust.
+    # List only the detectors that you run: a silent one is a failed one.
     sources:
       centerpoint:  # DetectedObjects
         topic: /perception/object_recognition/detection/centerpoint/objects
         classes: [car, truck, bus, trailer, bicycle, pedestrian]
-      yolox:  # DetectedObjectsWithFeature
-        topic: /perception/object_recognition/detection/rois0
-        camera_info: /sensing/camera/camera0/camera_info
+        # The stock model's point_cloud_range. Lower it if your lidar sees less, and set field_of_view unless it
+        # sees all round.
+        range: 76.8
+      # With perception_mode:=camera_lidar_fusion:
+      # yolox:  # DetectedObjectsWithFeature
+      #   topic: /perception/object_recognition/detection/rois0
+      #   camera_info: /sensing/camera/camera0/camera_info
 
     arbitration:
       # So that ~/objects is DetectedObjects, which the tracker takes.
@@ -18,9 +21,9 @@
     ego:
       topic: /localization/kinematic_state
 
-    # The planner's path, in place of the arc that is being driven. Older versions of Autoware publish it on
-    # /planning/scenario_planning/trajectory.
-    # trajectory: {topic: /planning/trajectory}
+    # Before August 2025 it was /planning/scenario_planning/trajectory.
+    trajectory:
+      topic: /planning/trajectory
 
     vehicle:
       # Set these three from your vehicle_info.param.yaml.

@@ -1,5 +1,5 @@
 # A slow indoor robot with one camera and nobody at hand. All that is not here has its default: see default.yaml.
-uncertainty_monitor:
+/**/uncertainty_monitor:
   ros__parameters:
     sources:
       camera:

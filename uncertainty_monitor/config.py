@@ -147,7 +147,7 @@ class Vehicle(Group):
     front: Number = number(3.5, "m", "From the frame's origin to the front bumper.", ge=0)
     rear: Number = number(1.0, "m", "From the frame's origin to the rear bumper.", ge=0)
     max_speed: Number = number(14.0, "m/s", "Its top speed, which is assumed while its speed is unknown.", gt=0)
-    deceleration: Number = number(2.5, "m/s²", "The braking that stopping distances count on.", gt=0)
+    deceleration: Number = number(2.5, "m/s²", "The braking that is counted on, and commanded.", gt=0)
     reaction_time: Number = number(1.0, "s", "From a decision until the brakes act.", ge=0)
     comfortable_deceleration: Number = number(1.0, "m/s²", "A stop that needs more is an emergency.", gt=0)
     margin: Number = number(0.5, "m", "Added to each side of the path, and kept to an object when stopping.", ge=0)
@@ -173,6 +173,11 @@ class Policy(Group):
         0.55, "", "Risk, of doubtful objects together, that ends the clear distance.", gt=0, le=1
     )
     nominal_threshold: Number = number(0.45, "", "Risk below which DEFENSIVE may end.", gt=0, le=1)
+    object_hazards: bool = Field(
+        default=True,
+        description="Slow down for an object that is lost, withheld, doubtful or seen only by a camera. "
+        "Turn off to act on faults of the inputs and on their coverage alone.",
+    )
     object_threshold: Number = number(
         0.4, "", "The probability of an error about one object that does so. Even odds are 0.5.", gt=0, le=0.5
     )
@@ -224,7 +229,7 @@ class Autoware(Group):
     """The output autoware."""
 
     messages: Literal["auto", "autoware_internal_planning_msgs", "tier4_planning_msgs"] = Field(
-        default="auto", description="The package of Autoware's VelocityLimit. auto takes the newest that is installed."
+        default="auto", description="The package of Autoware's VelocityLimit. auto takes that of the selector."
     )
     limit_step: Number = number(
         0.5, "m/s", "The limit is rounded down to a multiple of this, and below it to a tenth.", ge=0.01
@@ -234,13 +239,13 @@ class Autoware(Group):
 class Nav2(Group):
     """The output nav2."""
 
-    stamped: bool = Field(default=False, description="Send twist_mux its zero as TwistStamped, and not as Twist.")
+    stamped: bool = Field(default=False, description="Start with TwistStamped, until twist_mux shows its own type.")
 
 
 class Twist(Group):
     """The output twist. It brakes at vehicle.deceleration."""
 
-    stamped: bool = Field(default=False, description="Commands are TwistStamped, and not Twist.")
+    stamped: bool = Field(default=False, description="Start with TwistStamped, until each side shows its own type.")
     timeout: Number = number(0.5, "s", "Silence of the commands after which zero is sent.", gt=0)
     angular_deceleration: Number = number(3.0, "rad/s²", "How fast a turn on the spot is braked in a stop.", gt=0)
 
@@ -300,7 +305,7 @@ def validate(root: type[_Root], parameters: Mapping[str, object]) -> _Root:
     for name, value in sorted(parameters.items()):
         # A class's own name may hold dots, as nuScenes' "vehicle.car" does.
         *groups, leaf = name.split(".", 3 if ".class_map." in name else -1)
-        if value is None or not _is_ours(root, name):
+        if value is None or not is_ours(root, name):
             continue
         branch = tree
         for group in groups:
@@ -315,7 +320,7 @@ def validate(root: type[_Root], parameters: Mapping[str, object]) -> _Root:
         raise InputError(_explain(root, min(error.errors(), key=lambda e: e["type"] != "extra_forbidden"))) from None
 
 
-def _is_ours(root: type[Group], name: str) -> bool:
+def is_ours(root: type[Group], name: str) -> bool:
     """A near miss of one of our groups is a slip, and ignoring it would leave defaults in force unnoticed."""
     return bool(get_close_matches(name.partition(".")[0].strip().lower(), root.model_fields, cutoff=0.8))
 

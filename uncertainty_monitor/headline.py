@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from datetime import timedelta
 
 from uncertainty_monitor.status import Status
 
@@ -17,6 +18,19 @@ def headline(status: Status) -> str:
         "shadow: commands nothing": status.shadow,
     }
     return ", ".join([status.mode.name, *(note for note, holds in notes.items() if holds)])
+
+
+def duration(status: Status) -> str:
+    """How long the mode has lasted, or nothing if that is not known."""
+    seconds = (status.stamp - status.mode_since) // 10**9
+    return f"for {timedelta(seconds=seconds)}" if status.mode_since and seconds >= 0 else ""
+
+
+def reset_advice(status: Status) -> str:
+    """When `reset` will work, if the vehicle waits for it."""
+    if status.can_reset:
+        return "reset will work now"
+    return f"reset is {status.reset_refusal}" if status.latched and status.reset_refusal else ""
 
 
 def figures(status: Status) -> str:

@@ -24,6 +24,7 @@ from uncertainty_monitor.model import Model
 from uncertainty_monitor.motion import Camera, Motion, Plan
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.policy.clear_distance import misplaced
+from uncertainty_monitor.policy.compliance import Compliance
 from uncertainty_monitor.policy.policy import Policy
 from uncertainty_monitor.policy.view import View, outline
 from uncertainty_monitor.run import Outlet, Run
@@ -41,16 +42,21 @@ _LEAST_RUN = 20
 class Monitor:
     """Feed it messages through the handlers that `connect` returns, and call `tick` when it is `due`.
 
-    Times are integer nanoseconds on one clock, where 0 means that there is no clock yet.
+    Times are integer nanoseconds on one clock, where 0 means that there is no clock yet. With `commanding`, the vehicle
+    is sent the limit and is held to it. A recorded vehicle is not.
     """
 
-    def __init__(self, config: Config, outlet: Outlet, model: Model | None = None) -> None:
+    def __init__(self, config: Config, outlet: Outlet, model: Model | None = None, *, commanding: bool = False) -> None:
         if config.model and not model:
             raise ValueError("the parameters name a model, so pass what model.load gives for them")
-        self._config, self._outlet, self._model = config, outlet, model
+        self._config, self._outlet, self._model, self._commanding = config, outlet, model, commanding
         self._wiring, self._frames = Wiring(config), TfBuffer()
         self._cameras: dict[str, Camera] = {}
+        #: What is known from outside, and outlasts a run: by topic, then by source, and of the outputs.
         self._silences: dict[str, str] = {}
+        self._objections: dict[str, str] = {}
+        self._out_of_service: set[str] = set()
+        self._unheard = ""
         self._broken: dict[str, int] = {}
         self._now = 0
         self._ticks_since_jump = _LEAST_RUN
@@ -151,6 +157,33 @@ class Monitor:
             self._silences[topic] = reason
             self._introduce()
 
+    def object_to(self, topic: str, reason: str) -> None:
+        """Say why a source's messages cannot be trusted, in words that follow its topic. No reason withdraws that."""
+        if self._objections.get(topic, "") != reason:
+            self._objections[topic] = reason
+            self._introduce()
+
+    def report_unheard(self, why: str) -> None:
+        """Say which outputs do not arrive, and why. No reason means that all do."""
+        if why != self._unheard:
+            self._unheard = why
+            self._introduce()
+
+    def settle_output(self, layout: Layout) -> None:
+        """While the lead source has not connected, have the objects go out in a subscriber's type."""
+        lead, wiring = self._run.belief.arbiter.suppliers[0], self._wiring
+        if not (wiring.output or wiring.layouts[lead.index]) and self._config.arbitration.method == "fuse":
+            wiring.output = layout
+
+    def set_in_service(self, name: str, now: int, *, in_service: bool) -> tuple[bool, str]:
+        """Take a source out of service, or put it back. Returns whether there is such a source, and what was done."""
+        if name not in self._config.sources:
+            return False, f"there is no source {name!r}. Use one of {', '.join(self._config.sources)}"
+        (self._out_of_service.discard if in_service else self._out_of_service.add)(name)
+        self._introduce()
+        self.tick(now)
+        return True, f"{name} is {'in' if in_service else 'out of'} service"
+
     def clock_stopped(self, seconds: float) -> None:
         """Keep up the heartbeat while simulated time stands still. That latches nothing."""
         if self._now:
@@ -201,7 +234,9 @@ class Monitor:
 
     def _new_run(self) -> Run:
         policy = self._new_policy(self._config)
-        return Run(self._config, self._model, self._wiring, self._frames, self._outlet, policy)
+        run = Run(self._config, self._model, self._wiring, self._frames, self._outlet, policy)
+        run.compliance = Compliance(self._config.vehicle) if self._commanding else None
+        return run
 
     def _start_over(self, now: int) -> None:
         self._frames.forget_motion()
@@ -223,13 +258,18 @@ class Monitor:
             if why := self._silences.get(source.settings.topic):
                 source.delivery.explain_silence(why)
             source.camera = self._cameras.get(source.settings.camera_info)
+            source.delivery.objection = self._objections.get(source.settings.topic, "")
+            source.delivery.set_in_service(in_service=source.name not in self._out_of_service)
+        run.imposed.pop(Cause.OUTPUT_UNHEARD, None)
+        if self._unheard:
+            run.imposed[Cause.OUTPUT_UNHEARD] = Cause.OUTPUT_UNHEARD.found(why=self._unheard), FOREVER
         run.belief.reassign()
 
     def _take_objects(self, index: int, reader: ObjectReader, data: bytes, now: int) -> None:
-        if not now:
-            return
         run = self._run
         source = run.belief.sources[index]
+        if not now or source.name in self._out_of_service:
+            return
         try:
             source.admission.count(now)
             detections = reader.read(data)

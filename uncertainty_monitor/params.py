@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
-from uncertainty_monitor.config import HOMES, Config, parse
+from uncertainty_monitor.config import HOMES, Config, is_ours, parse
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.yaml_file import yaml_content
 
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 NODE = "uncertainty_monitor"
 _MARK = "ros__parameters"
 _WIDTH = 120
+#: ROS's own parameters.
+_OF_EVERY_NODE = "use_sim_time", "qos_overrides", "start_type_description_service"
 _SWITCHES = {
     spelling: state
     for state, words in {True: "y yes true on", False: "n no false off"}.items()
@@ -129,12 +131,16 @@ def _matches(key: str, node: str) -> bool:
 
 
 def _refuse_strays(sections: list[_Section], node: str) -> None:
-    """Under the monitor's own name, a parameter that is outside its group cannot be another node's."""
+    """Under the monitor's own name, a parameter that it does not know cannot be another node's."""
     for key, tree in sections:
         if not key.endswith("*") and _matches(key, node):
             for name, leaf in _leaves(tree, ""):
                 if name in HOMES:
                     raise _at(leaf, f"{name} is outside its group, and would be ignored. Indent it under {HOMES[name]}")
+                if (group := name.partition(".")[0]) not in _OF_EVERY_NODE and not is_ours(Config, name):
+                    home = HOMES.get(name.rpartition(".")[2])
+                    advice = f"Put it under {home}" if home else "Remove it, or put it under the node that it is for"
+                    raise _at(leaf, f"the monitor has no {group!r}, so {name} would be ignored. {advice}")
 
 
 def _leaves(tree: Node, name: str) -> Iterator[tuple[str, Node]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Protocol
 
 from uncertainty_monitor.belief.belief import Belief
@@ -14,10 +15,11 @@ from uncertainty_monitor.constants import FEW
 from uncertainty_monitor.detections import Detections
 from uncertainty_monitor.model import Model
 from uncertainty_monitor.policy.causes import Cause, Finding
+from uncertainty_monitor.policy.compliance import Compliance
 from uncertainty_monitor.policy.explanation import Explanation
 from uncertainty_monitor.policy.faults import Faults
 from uncertainty_monitor.policy.policy import Policy
-from uncertainty_monitor.status import NOMINAL, CauseDetail, SourceStatus, Status
+from uncertainty_monitor.status import DEFENSIVE, NOMINAL, SAFE_STOP, CauseDetail, SourceStatus, Status
 from uncertainty_monitor.wire import Layout
 from uncertainty_monitor.wiring import Wiring
 
@@ -32,7 +34,7 @@ class Outlet(Protocol):
     """Where the monitor's output goes: onto topics, or into a bag."""
 
     def objects(self, layout: Layout, data: bytes, now: int) -> None:
-        """Take a serialized message. The layout changes if a better lead source connects."""
+        """Take a serialized message. Its layout stays the same, once the lead source or a subscriber has set it."""
 
     def status(self, status: Status) -> None:
         """Take a status."""
@@ -52,10 +54,13 @@ class Run:
         self._selects = config.arbitration.method == "select"
         self.belief, self.policy = Belief(config, frames, model), policy
         self.faults, self._explanation = Faults(config, self.belief), Explanation()
+        #: Set where the vehicle is sent the limit, and so has to keep to it.
+        self.compliance: Compliance | None = None
         self._heartbeat = self._diagnostics = self._wake = 0
         self._changes = -1
         self._sources: tuple[SourceStatus, ...] = ()
-        self._health: list[bool] = []
+        self._health: list[tuple[bool, bool]] = []
+        self._out_of_service: tuple[str, ...] = ()
         self._with_nan: set[Source] = set()
         self._last: Status | None = None
         self._error, self._errors_since, self._error_until = "", 0, 0
@@ -122,13 +127,17 @@ class Run:
             self._wake = faults.deadline
         if self.imposed or self._with_nan or now < self._error_until:
             findings += self._own_findings(now)
+        if self.compliance:
+            limit = policy.speed_limit if policy.mode is DEFENSIVE else math.inf
+            findings += self.compliance.find(limit, abs(belief.speed(now)), now)
         if self._shadow and policy.latched:  # No operator is there to do it.
             policy.reset()
         policy.decide(findings, belief.sight, belief.speed(now), now, blind=faults.blind)
         last = self._last
         urgent = last is None or policy.mode is not last.mode or policy.braking.emergency != last.emergency
         if belief.changes != self._changes:
-            health = [source.healthy for source in belief.sources]
+            health = [(source.healthy, source.in_service) for source in belief.sources]
+            self._out_of_service = tuple([source.name for source in belief.sources if not source.in_service])
             urgent |= health != self._health
             self._changes, self._health, self._sources = belief.changes, health, ()
         if announce or urgent:
@@ -157,9 +166,9 @@ class Run:
         return findings
 
     def _announce(self, now: int, *, diagnose: bool) -> None:
-        policy, trusted = self.policy, self.belief.arbiter.trusted
+        policy, trusted, last = self.policy, self.belief.arbiter.trusted, self._last
         self._sources = self._sources or tuple([source.status() for source in self.belief.sources])
-        explained = policy.findings or (self._last and self._last.causes)
+        explained = policy.findings or (last and last.causes)
         causes, details = self._explanation.of(policy.findings, self._sources, now) if explained else ((), ())
         status = self._last = Status(
             now,
@@ -177,6 +186,9 @@ class Run:
             policy.clear_distance,
             policy.mode is not NOMINAL and policy.can_reset,
             details,
+            last.mode_since if last and last.mode is policy.mode else now,
+            policy.refusal() if policy.mode is SAFE_STOP else "",
+            self._out_of_service,
         )
         policy.published()
         self._outlet.status(status)
@@ -215,10 +227,11 @@ class Run:
                 self._pass_through(frame, layout, now)
 
     def _lead(self, fallback: Source) -> tuple[Source, Layout]:
-        """The best supplier whose type is known."""
-        for source in (*self.belief.arbiter.suppliers, fallback):
+        """The best supplier whose type is known, and the type in which the objects go out."""
+        suppliers = self.belief.arbiter.suppliers
+        for source in (*suppliers, fallback):
             if layout := self._wiring.layouts[source.index]:
-                return source, layout
+                return source, self._wiring.output_for(layout, leads=source is suppliers[0])
         raise LookupError(f"{fallback.name} has sent a frame, but was never connected")
 
     def _pass_through(self, frame: Frame, layout: Layout, now: int) -> None:

@@ -69,3 +69,9 @@ class Status(NamedTuple):
     can_reset: bool = False
     #: One for each of `causes`, in their order.
     details: tuple[CauseDetail, ...] = ()
+    #: Since when the mode has been this one, on the clock of `stamp`.
+    mode_since: int = 0
+    #: In SAFE_STOP, what `reset` waits for, if anything.
+    reset_refusal: str = ""
+    #: The names of the sources that an operator has taken out of service.
+    out_of_service: tuple[str, ...] = ()

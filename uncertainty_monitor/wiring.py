@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 from uncertainty_monitor.config import Config
@@ -38,6 +39,8 @@ class Wiring:
         self.layouts: list[Layout | None] = [None] * len(self._sources)
         self.readers: list[ObjectReader | None] = [None] * len(self._sources)
         self._writers: dict[int, ObjectWriter] = {}
+        #: The type of the objects, once it is settled. Subscribers cannot follow a change.
+        self.output: Layout | None = None
         topics = [Topic(TF, Kind.TRANSFORMS, required=False)]
         topics += [Topic(TF_STATIC, Kind.TRANSFORMS, required=False, reliable=True, latched=True)]
         topics += [Topic(config.ego.topic, Kind.MOTION), Topic(config.driver.topic, Kind.DRIVER)]
@@ -64,20 +67,39 @@ class Wiring:
     def add_reader(self, index: int, layout: Layout) -> ObjectReader:
         """Make the reader for a source."""
         name, source = self._sources[index]
-        if self._config.arbitration.method == "select" and not source.camera_info:
+        reader, before = ObjectReader(layout, source.class_map), self.readers[index]
+        selects = self._config.arbitration.method == "select" and not source.camera_info
+        if before and self.output and before.layout != layout and (selects or not _fits(layout, before.layout)):
+            raise InputError(f"it began as {before.layout.name}. Restart the monitor to change that")
+        if selects:
             for (other, settings), theirs in zip(self._sources, self.layouts, strict=True):
                 if theirs and other != name and not settings.camera_info and theirs.name != layout.name:
                     raise InputError(
                         f"arbitration.method select needs sources of one type, but {name} is {layout.name} "
                         f"and {other} is {theirs.name}. Use fuse"
                     )
-        reader = self.readers[index] = ObjectReader(layout, source.class_map)
-        self.layouts[index] = layout
+        self.readers[index], self.layouts[index] = reader, layout
         self._writers.clear()
         return reader
 
+    def output_for(self, layout: Layout, *, leads: bool) -> Layout:
+        """The type for the objects, given that of the best source so far. The lead source's settles it."""
+        if self.output and (self.output is layout or _fits(layout, self.output)):
+            return self.output
+        if leads:
+            self.output = layout
+        return layout
+
     def writer(self, lead: int, layout: Layout) -> ObjectWriter:
-        """The writer of the lead source's type."""
-        if lead not in self._writers:
-            self._writers[lead] = ObjectWriter(layout, self.readers, lead=lead)
-        return self._writers[lead]
+        """The writer of that type, in the lead source's vocabulary."""
+        writer = self._writers.get(lead)
+        if writer is None or writer.layout is not layout:
+            writer = self._writers[lead] = ObjectWriter(layout, self.readers, lead=lead)
+        return writer
+
+
+@cache
+def _fits(layout: Layout, output: Layout) -> bool:
+    """Whether the output can hold such boxes. A type for images holds no 3D ones, nor the other way round."""
+    in_image = ObjectReader(layout).in_image
+    return in_image is None or ObjectReader(output).in_image in (None, in_image)

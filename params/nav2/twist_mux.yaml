@@ -1,5 +1,6 @@
 # For `outputs: [nav2]`. Give twist_mux this file after your own, or merge the two entries into yours.
-twist_mux:
+# The key and the topics fit any namespace that twist_mux shares with the monitor.
+/**/twist_mux:
   ros__parameters:
     topics:
       # A lock only blocks commands. This input sends the zero, and must not rank below the lock.

@@ -39,7 +39,7 @@ class Arbiter:
         for fallback in (lambda source: source.delivering, lambda source: source.delivery.fault is not Fault.SILENT):
             if not any(source.voting for source in self.suppliers):
                 for source in self.suppliers:
-                    source.voting = fallback(source)
+                    source.voting = source.in_service and fallback(source)
         trusted, best = self.trusted, self._most_trusted()
         if not (trusted and best and trusted.healthy and trusted in self.suppliers) or self._sees_less(trusted, best):
             self.trusted = best

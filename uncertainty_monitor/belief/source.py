@@ -63,6 +63,11 @@ class Source:
         return self.delivery.fault is None or self.delivery.fault is Fault.PROBATION
 
     @property
+    def in_service(self) -> bool:
+        """Whether no operator has taken it out."""
+        return self.delivery.fault is not Fault.OUT_OF_SERVICE
+
+    @property
     def reason(self) -> str:
         """Why it is not healthy."""
         return self.delivery.reason or _REASONS[self.content_fault]

@@ -14,7 +14,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from uncertainty_monitor.cli.terminal import MODE_STYLES, printable, say
-from uncertainty_monitor.headline import figures, headline
+from uncertainty_monitor.headline import duration, figures, headline, reset_advice
 from uncertainty_monitor.status import Mode, Status
 
 #: Seconds between redraws, and between lines that differ only in the wording of a cause or reason.
@@ -49,7 +49,9 @@ def panel(name: str, update: Status | str) -> Panel:
         table.add_row(Text(printable(source.name)), f"{source.trust:.2f}", lag, str(source.invalid), state)
     style = MODE_STYLES[update.mode.name]
     causes = (Text(f"- {printable(cause)}") for cause in update.causes)
-    content = Group(Text(headline(update), style), Text(figures(update)), *causes, table)
+    advice = [Text(printable(reset_advice(update)), "bold")] if reset_advice(update) else []
+    top = Text.assemble((headline(update), style), f"  {duration(update)}")
+    content = Group(top, Text(figures(update)), *causes, *advice, table)
     return Panel(content, title=title, title_align="left", border_style=style)
 
 
@@ -61,9 +63,10 @@ def _log(updates: Iterable[Status | str]) -> None:
             state: object = update
             start, words = [update], []
         else:
-            state = headline(update), [source.healthy for source in update.sources]
-            start = [headline(update), figures(update)]
-            words = [*update.causes, *(f"{source.name}: {source.reason or 'healthy'}" for source in update.sources)]
+            state = headline(update), update.can_reset, [source.healthy for source in update.sources]
+            start = [headline(update), duration(update), figures(update)]
+            sources = (f"{source.name}: {source.reason or 'healthy'}" for source in update.sources)
+            words = [*update.causes, reset_advice(update), *sources]
         if state != logged_state or (words != logged_words and time.monotonic() - logged_at >= _REWORD):
             logged_state, logged_words, logged_at = state, words, time.monotonic()
-            say(" | ".join([time.strftime("%H:%M:%S"), *start, *words]))
+            say(" | ".join(filter(None, [time.strftime("%H:%M:%S"), *start, *words])))

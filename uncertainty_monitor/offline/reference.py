@@ -46,8 +46,9 @@ uncertainty_monitor:
 | The key has a namespace | The node must run in it. `replay` takes the file's one monitor, or `--node NAME` |
 | No key matches | Refused, with the node's full name |
 | Dotted or nested names, `1` for `1.0`, `1e-3`, a number in quotes | All accepted |
-| A parameter outside its group, under the monitor's own name | Refused. Under `/**` it may be another node's |
-| A misspelt name in a group below | Refused, with the nearest name. Other top-level names are left to other nodes |
+| An unknown section, or a parameter outside its group, under the monitor's own name | Refused |
+| The same under `/**`, or given with `-p` | Left to other nodes |
+| A misspelt name in a group below | Refused, with the nearest name |
 | `[""]` | An empty list. Prefer it to `[]`, which has no type in ROS |
 | An alias, a mixed list, a list of mappings, or a name with no value | Refused, as by ROS |
 | A parameter set twice under one key | Refused by the commands. ROS silently takes the last |
@@ -78,7 +79,7 @@ def generated() -> dict[Path, str]:
     ]
     tables = [line for group in (example, NodeSettings(), recorder.Settings()) for line in _tables(group, "")]
     return {
-        Path("params/default.yaml"): dump(example, notes),
+        Path("params/default.yaml"): dump(example, notes, "/**/uncertainty_monitor"),
         Path("docs/parameters.md"): "\n".join([_INTRODUCTION, *tables]),
         _JUDGEMENT: _JUDGEMENT.read_text("utf-8").partition(_CONSTANTS)[0] + "\n".join(_constants()),
     }

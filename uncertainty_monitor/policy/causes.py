@@ -52,11 +52,13 @@ class Cause(Enum):
     BLINDNESS_LASTS = 22, _STOP, "nothing has been seen ahead for {seconds:.1f} s since all vanished. Check the sensors"
     UNCERTAINTY_LASTS = 23, _STOP, "the whole scene has been uncertain for {seconds:.1f} s. Check sensors and weather"
     DRIVER_INATTENTIVE = 24, _STOP, "the driver has not been ready to take over for {seconds:.1f} s ({why})"
+    LIMIT_IGNORED = 26, _STOP, "the vehicle has not kept to a limit of {limit:.1f} m/s. Check who drives it, and how"
     LATCHED = 25, _STOP, "held until reset is called. The stop was for {name}"
 
     PERCEPTION_INTERRUPTED = 40, _CAP, "no healthy source covers the path, so a stop follows unless one returns"
     MONITOR_ERROR = 41, _CAP, "the monitor failed ({error}), so the trusted source's objects go out unchecked"
     MONITOR_STALLED = 42, _CAP, "the monitor itself did not run for {seconds:.2f} s. Check the computer's load"
+    OUTPUT_UNHEARD = 53, _CAP, "the monitor's output does not arrive: {why}"
     SCENE_VANISHED = 43, _CAP, "all that was ahead, or all but what is close, vanished at once and has not come back"
     SCENE_UNCERTAIN = 44, _CAP, "every source is unsure of the whole scene (uncertainty {uncertainty:.2f})"
     NO_SECOND_OPINION = 45, _CAP, "a source has failed, and the path is left without a second opinion"

@@ -73,7 +73,8 @@ class Faults:
         return Cause.PERCEPTION_INTERRUPTED.found(self._last_lost)
 
     def _redundancy(self, watching: list[Source]) -> Iterator[Finding]:
-        sources = self._belief.sources
+        """A source that an operator has taken out is no longer part of the rig, so its loss is no fault."""
+        sources = [source for source in self._belief.sources if source.in_service]
         left = [source for source in sources if source in watching or (source.voting and not source.has_been_healthy)]
         failed = next((source for source in sources if not source.voting), None)
         if failed and not self.blind and (len(left) <= 1 or _sensors(left) == 1 < _sensors(sources)):

@@ -48,6 +48,7 @@ class Objects:
         settings = self.settings
         # Recovery needs less than escalation did, by the same share for one object as for all together.
         eased = settings.nominal_threshold / settings.defensive_threshold if self.gap < length else 1.0
+        eased = eased if settings.object_hazards else math.inf
         thresholds = eased * settings.object_threshold, eased * settings.defensive_threshold
         sides = length, self._half_width, self._margin, settings.fringe, speed
         self.risk, self._nearest, self.gap, self.obstacle = find_hazards(beliefs, sides, *thresholds)

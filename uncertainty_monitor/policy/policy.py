@@ -69,7 +69,7 @@ class Policy:
     @property
     def can_reset(self) -> bool:
         """Whether `reset` would release a stop, or a hold at rest."""
-        return self._held or (self.mode is SAFE_STOP and not self._refusal())
+        return self._held or (self.mode is SAFE_STOP and not self.refusal())
 
     def retune(self, settings: parameters.Policy) -> None:
         """Go on with other settings. A latch that holds keeps holding."""
@@ -130,7 +130,7 @@ class Policy:
         if self._held:
             self.objects.allow_passing(confirmed=True)
             return True, "the vehicle may creep past the object that held it"
-        if refusal := self._refusal():
+        if refusal := self.refusal():
             return False, refusal
         if self.mode is not SAFE_STOP:
             return True, "there is no stop to release"
@@ -139,7 +139,8 @@ class Policy:
         self.mode, self.latched = self._modes.state, False
         return True, "released to DEFENSIVE" + ", at a creep until the sources see again" * self._scene.accepted
 
-    def _refusal(self) -> str:
+    def refusal(self) -> str:
+        """What `reset` waits for, if anything."""
         stops = [finding for finding in self._standing if finding.cause.mode is SAFE_STOP]
         if self.mode is SAFE_STOP:  # A source on probation has not yet ended what it began.
             stops += [finding for finding in self._standing if finding.cause is Cause.PERCEPTION_INTERRUPTED]

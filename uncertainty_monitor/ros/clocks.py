@@ -22,6 +22,15 @@ _LEAP = SECOND
 LEAST_STEP = SECOND // 100
 
 
+def read_clock(data: bytes) -> int:
+    """The time in a Clock message, or 0 if it is malformed."""
+    try:
+        stamp = deserialize_message(data, Clock).clock
+    except RuntimeError:
+        return 0
+    return int(stamp.sec * SECOND + stamp.nanosec)
+
+
 class SteadyTime:
     """Starts equal to the system clock, so that stamps compare with it, and ignores that clock's later steps."""
 
@@ -84,12 +93,8 @@ class SimulatedTime:
                 self._monitor.clock_stopped(still / SECOND)
 
     def _on_clock(self, data: bytes) -> None:
-        try:
-            stamp = deserialize_message(data, Clock).clock
-        except RuntimeError:
-            return  # If no sound one follows, this shows as a clock that has stopped.
-        before, now = self.now, stamp.sec * SECOND + stamp.nanosec
-        if now == before or now <= 0:
+        before, now = self.now, read_clock(data)
+        if now == before or now <= 0:  # If no sound one follows, this shows as a clock that has stopped.
             return
         self.now, self._moved = now, self._steady
         if before and now - before > _PAUSE and self._steady < self._excused_until:

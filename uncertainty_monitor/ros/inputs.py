@@ -1,23 +1,25 @@
-"""Subscribes to the monitor's topics as their types show in the graph, and finds out why one is silent."""
+"""Subscribes to the monitor's topics as their types show in the graph, and finds out why one is silent or unfit."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSCompatibility, QoSProfile, ReliabilityPolicy, qos_check_compatible
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.monitor import Monitor, Topic
-from uncertainty_monitor.ros.clocks import SECOND, SimulatedTime, SteadyTime
+from uncertainty_monitor.ros.clocks import SimulatedTime, SteadyTime
+from uncertainty_monitor.ros.graph import downstream, names_of, qos_problem
 from uncertainty_monitor.ros.inbox import Inbox
 from uncertainty_monitor.ros.message_types import message_class
+from uncertainty_monitor.ros.sequence import SequenceCheck
 from uncertainty_monitor.ros.session import resolved_topic
 from uncertainty_monitor.wire import Kind, layout_of
 
-_SURVEY_PERIOD = SECOND // 4
 #: Enough to outlast a stall of a second at 100 Hz. A heartbeat or a plan may be large, and only the latest counts.
 _DEPTH, _SHORT_DEPTH = 100, 5
 _QUIET, _UNPUBLISHED = "is connected but quiet", "has no publisher"
@@ -26,12 +28,18 @@ _QUIET, _UNPUBLISHED = "is connected but quiet", "has no publisher"
 @dataclass
 class _Input:
     topic: Topic
+    #: Its name in the graph, after the namespace and the remappings.
+    resolved: str
     qos: QoSProfile
     subscription: Subscription | None = None
     type_name: str = ""
     #: Whether a message has come since the last survey. Once is enough for a latched topic.
     heard: bool = False
     reason: str = ""
+    sequence: SequenceCheck = field(default_factory=SequenceCheck)
+    #: Why its messages are not handed on, or why they are but cannot be trusted.
+    refusal: str = ""
+    objection: str = ""
 
 
 class Inputs:
@@ -40,17 +48,39 @@ class Inputs:
     def __init__(self, node: Node, inbox: Inbox, monitor: Monitor, clock: SteadyTime | SimulatedTime) -> None:
         _check_names(node, monitor.topics)
         self._node, self._inbox, self._monitor, self._clock = node, inbox, monitor, clock
-        self._inputs = [_Input(topic, _qos_for(topic)) for topic in monitor.topics]
-        self._next_survey = 0
+        self._inputs = [_Input(each, node.resolve_topic_name(each.name), _qos_for(each)) for each in monitor.topics]
 
-    def survey(self, steady: int) -> None:
-        """Now and then, ask the graph about the topics that are unconnected or silent."""
-        if steady < self._next_survey:
-            return
-        self._next_survey = steady + _SURVEY_PERIOD
+    def survey(self) -> None:
+        """Ask the graph about the topics that are unconnected or silent, and about who feeds the others."""
+        fed = downstream(self._node)
         for entry in self._inputs:
-            self._explain(entry, _QUIET if entry.heard else self._investigate(entry))
+            if entry.topic.kind is Kind.OBJECTS:
+                node = fed.get(entry.resolved)
+                entry.refusal = f"is refused, since {node} makes it from the monitor's own objects" if node else ""
+                self._object(entry, self._rivals(entry))
+            elif entry.topic.kind is Kind.MOTION:
+                entry.refusal = self._rivals(entry)
+            self._explain(entry, entry.refusal or (_QUIET if entry.heard else self._investigate(entry)))
             entry.heard &= entry.topic.latched
+
+    def _rivals(self, entry: _Input) -> str:
+        """What to say if several publishers take turns. The graph alone would count one that has just been killed."""
+        if not entry.sequence.may_be_mixed():
+            return ""
+        publishers = [each for each in self._publishers(entry) if each.topic_type == entry.type_name]
+        if len(publishers) <= 1:
+            return ""
+        return f"has {len(publishers)} publishers, {names_of(publishers)}. Give each a topic of its own"
+
+    def _publishers(self, entry: _Input) -> list[Any]:
+        return list(self._node.get_publishers_info_by_topic(entry.resolved))
+
+    def _object(self, entry: _Input, objection: str) -> None:
+        if objection != entry.objection:
+            entry.objection = objection
+            self._monitor.object_to(entry.topic.name, objection)
+            if objection:
+                self._node.get_logger().warning(f"{entry.topic.name} {objection}")
 
     def _explain(self, entry: _Input, reason: str) -> None:
         if reason != entry.reason:
@@ -61,7 +91,7 @@ class Inputs:
 
     def _investigate(self, entry: _Input) -> str:
         """Connect if that can be done, and say what a silence would mean."""
-        publishers = self._node.get_publishers_info_by_topic(entry.topic.name)
+        publishers = self._publishers(entry)
         reason = _UNPUBLISHED
         for type_name in sorted({publisher.topic_type for publisher in publishers}, key=entry.type_name.__ne__):
             try:
@@ -72,10 +102,8 @@ class Inputs:
                 if not reason.startswith("has type"):
                     reason = f"has type {type_name}, which cannot be used: {reason}"
                 continue
-            verdicts = [qos_check_compatible(p.qos_profile, entry.qos) for p in publishers if p.topic_type == type_name]
-            if any(verdict != QoSCompatibility.ERROR for verdict, _ in verdicts):
-                return _QUIET
-            return f"offers incompatible QoS: {verdicts[0][1].replace('ERROR: ', '').strip(';').lower()}"
+            problem = qos_problem((each.qos_profile, entry.qos) for each in publishers if each.topic_type == type_name)
+            return f"offers incompatible QoS: {problem}" if problem else _QUIET
         return reason
 
     def _connect(self, entry: _Input, type_name: str) -> None:
@@ -88,11 +116,13 @@ class Inputs:
         self._node.get_logger().info(f"reading {entry.subscription.topic_name} as {type_name}")
 
     def _relay(self, entry: _Input, handler: Callable[[bytes, int], None]) -> Callable[[bytes], None]:
-        clock = self._clock
+        clock, inbox = self._clock, self._inbox
 
         def relay(data: bytes) -> None:
-            handler(data, clock.now)
+            if not entry.refusal:
+                handler(data, clock.now)
             entry.heard = True
+            entry.sequence.take(inbox.info.get("publication_sequence_number"))
 
         return relay
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 from time import monotonic_ns
+from typing import Any
 
 from rclpy.node import Node
 from std_srvs.srv import Trigger
@@ -17,10 +18,10 @@ from uncertainty_monitor.ros.clocks import BEAT, SECOND, SimulatedTime, SteadyTi
 from uncertainty_monitor.ros.inbox import Inbox
 from uncertainty_monitor.ros.inputs import Inputs
 from uncertainty_monitor.ros.markers import Markers
+from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.outputs import Outputs
 from uncertainty_monitor.ros.parameters import allow_retuning, configure
 from uncertainty_monitor.ros.session import on_signal, ros_node
-from uncertainty_monitor.ros.stacks import stacks_for
 from uncertainty_monitor.ros.warm_up import warm_up
 
 #: The node wakes at least once a beat, so a gap this long means that the process did not run.
@@ -29,6 +30,8 @@ _STALL = 4 * BEAT
 _CATCH_UP = BEAT
 #: Queued input goes before a tick, but a flood of it may hold one back no longer than this.
 _PATIENCE = 2 * BEAT
+#: How often the graph is asked who publishes and who subscribes.
+_SURVEY_PERIOD = 5 * BEAT
 
 
 class MonitorNode:
@@ -36,17 +39,20 @@ class MonitorNode:
 
     def __init__(self, node: Node, config: Config) -> None:
         simulated = node.get_parameter("use_sim_time").value
-        self._outputs = Outputs(node, simulated=simulated)
-        self._monitor = Monitor(config, self._outputs, model.load(config))
         self._logger = node.get_logger()
         node.create_service(Trigger, "~/reset", self._reset)
+        node.create_service(
+            message_class("uncertainty_monitor/srv/SetInService"), "~/set_in_service", self._set_in_service
+        )
         self._inbox = Inbox(node)
-        self._outputs.stacks = stacks_for(config, node, self._inbox)
+        self._outputs = Outputs(node, config, self._inbox, simulated=simulated)
+        commanding = bool(config.outputs) and not config.shadow
+        self._monitor = Monitor(config, self._outputs, model.load(config), commanding=commanding)
         self._clock = SimulatedTime(self._monitor, self._inbox) if simulated else SteadyTime(self._monitor)
         self._inputs = Inputs(node, self._inbox, self._monitor, self._clock)
         self._markers = Markers(node, self._monitor, config.vehicle)
         allow_retuning(node, self._monitor.retune)
-        self._stopping = False
+        self._stopping, self._next_survey = False, 0
 
     def run(self) -> None:
         """Monitor until `stop`. However it ends, the last status is SAFE_STOP."""
@@ -80,10 +86,22 @@ class MonitorNode:
                 callback(data)
             if woke >= (max(held_until, kept_up) + _PATIENCE if message else held_until):
                 kept_up, held_until = woke, 0
-                self._inputs.survey(woke)
+                self._survey(woke)
                 clock.keep_up()
                 if not message:
                     self._markers.draw(self._outputs.latest, woke)
+
+    def _survey(self, steady: int) -> None:
+        if steady >= self._next_survey:
+            self._next_survey = steady + _SURVEY_PERIOD
+            self._inputs.survey()
+            self._outputs.survey(self._monitor)
+
+    def _set_in_service(self, request: Any, response: Any) -> Any:
+        answer = self._monitor.set_in_service(request.source, self._clock.now, in_service=request.in_service)
+        response.success, response.message = answer
+        self._logger.warning(f"set_in_service: {response.message}")
+        return response
 
     def _reset(self, _request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         response.success, response.message = self._monitor.reset(self._clock.now)

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from contextlib import suppress
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 
+from uncertainty_monitor.config import Config
+from uncertainty_monitor.errors import InputError
+from uncertainty_monitor.monitor import Monitor
 from uncertainty_monitor.ros.clocks import LEAST_STEP
+from uncertainty_monitor.ros.graph import listeners, why_unheard
+from uncertainty_monitor.ros.inbox import Inbox
 from uncertainty_monitor.ros.message_types import message_class
-from uncertainty_monitor.ros.stacks import Stack
+from uncertainty_monitor.ros.simulated_stamps import SimulatedStamps
+from uncertainty_monitor.ros.stacks import stacks_for
 from uncertainty_monitor.status import Mode, Status
-from uncertainty_monitor.wire import Layout, encode_diagnostics, encode_status
+from uncertainty_monitor.wire import Kind, Layout, encode_diagnostics, encode_status, kind_of, layout_of
 
 _DEPTH = 50
 _LAST_WORD = Duration(seconds=0.5)
@@ -23,8 +29,9 @@ _LAST_WORD = Duration(seconds=0.5)
 class Outputs:
     """The node's `Outlet`. Its topics are reliable and volatile: a heartbeat must not outlive its moment."""
 
-    def __init__(self, node: Node, *, simulated: bool) -> None:
-        self._node, self._simulated = node, simulated
+    def __init__(self, node: Node, config: Config, inbox: Inbox, *, simulated: bool) -> None:
+        self._node, self._simulated, self._shadow = node, simulated, config.shadow
+        self._stamps = None if simulated else SimulatedStamps(node, inbox)
         self._status = node.create_publisher(message_class("uncertainty_monitor/msg/MonitorStatus"), "~/status", _DEPTH)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", _DEPTH)
         #: With its namespace, since all monitors share /diagnostics.
@@ -32,14 +39,15 @@ class Outputs:
         self._objects: Publisher = None
         self._objects_type = ""
         #: The adapters that command the vehicle. They hear of each status first.
-        self.stacks: Sequence[Stack] = ()
+        self._stacks = stacks_for(config, node, inbox)
+        self._objects_topic, self._unheard = node.resolve_topic_name("~/objects"), ""
         self.latest: Status | None = None
         self._logged: tuple[Mode, bool] | None = None
         #: The system clock less the steady one at the start, and how far the system clock has stepped since.
         self._offset, self._stepped = time.time_ns() - time.monotonic_ns(), 0
 
     def objects(self, layout: Layout, data: bytes, _now: int) -> None:
-        """Publish objects, in the lead source's type."""
+        """Publish objects. Their type changes only while it is a stand-in, which nothing subscribes to."""
         if layout.name != self._objects_type:
             if self._objects:
                 self._node.destroy_publisher(self._objects)
@@ -50,7 +58,7 @@ class Outputs:
     def status(self, status: Status) -> None:
         """Publish a status, and the commands that follow from it."""
         status = self.latest = self._on_ros_time(status)
-        for stack in self.stacks:
+        for stack in self._stacks:
             stack.command(status)
         self._status.publish(encode_status(status))
         if self._logged != (status.mode, status.ready):
@@ -59,11 +67,33 @@ class Outputs:
 
     def diagnostics(self, status: Status) -> None:
         """Publish a status as diagnostics."""
-        self._diagnostics.publish(encode_diagnostics(self._on_ros_time(status), self._name))
+        status = self._on_ros_time(status)
+        if self._stamps:
+            status = status._replace(stamp=self._stamps.stamp(status.stamp))
+        self._diagnostics.publish(encode_diagnostics(status, self._name))
+
+    def survey(self, monitor: Monitor) -> None:
+        """Follow the subscribers' types, and tell the monitor what does not reach them."""
+        for stack in self._stacks:
+            stack.follow_graph()
+        problems = [command.why_unheard() for stack in self._stacks for command in stack.commands if not self._shadow]
+        readers = listeners(self._node, self._objects_topic)
+        # Nothing need read the objects, but a node that means to must get them.
+        if readers and self._objects:
+            problems.append(why_unheard(self._objects, self._objects_type, readers))
+        for type_name in sorted({each.topic_type for each in readers if kind_of(each.topic_type) is Kind.OBJECTS}):
+            with suppress(InputError):
+                message_class(type_name)
+                monitor.settle_output(layout_of(type_name))
+        unheard = ", and ".join(filter(None, problems))
+        if unheard and unheard != self._unheard:
+            self._node.get_logger().warning(unheard)
+        self._unheard = unheard
+        monitor.report_unheard(unheard)
 
     def flush(self) -> None:
         """Give subscribers a moment to receive what has been published."""
-        commands = (publisher for stack in self.stacks for publisher in stack.publishers)
+        commands = (command.publisher for stack in self._stacks for command in stack.commands)
         for publisher in (*commands, self._status, self._diagnostics):
             publisher.wait_for_all_acked(_LAST_WORD)
 
@@ -76,7 +106,7 @@ class Outputs:
         if abs(stepped - self._stepped) > LEAST_STEP:  # A cause's start must not jitter from one status to the next.
             self._stepped = stepped
         details = tuple([each._replace(since=each.since + self._stepped) for each in status.details])
-        return status._replace(stamp=now, details=details)
+        return status._replace(stamp=now, details=details, mode_since=status.mode_since + self._stepped)
 
     def _log(self, status: Status) -> None:
         line = ": ".join(filter(None, (status.mode.name, "; ".join(status.causes))))

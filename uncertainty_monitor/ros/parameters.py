@@ -14,7 +14,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from uncertainty_monitor.clips.settings import Settings as RecorderSettings
-from uncertainty_monitor.config import HOMES, Config, Group, Policy, parse, validate
+from uncertainty_monitor.config import Config, Group, Policy, is_ours, parse, validate
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.node_settings import NodeSettings
 from uncertainty_monitor.params import check, given_to, unit_of
@@ -30,7 +30,7 @@ class _Tunable(Group):
 def configure(node: Node) -> Config:
     """Read the parameters that the monitor was started with, and declare the values in force."""
     given = _given(node)
-    if HOMES.keys() & given.keys():  # Only the files tell whether these are the monitor's, or every node's.
+    if not all(is_ours(Config, name) for name in given):  # Only the files tell whether these are for every node.
         for path in _parameter_files():
             check(path, node.get_fully_qualified_name())
     if not any(name.partition(".")[0] == "sources" for name in given):

@@ -57,6 +57,7 @@ def status_from(message: Any) -> Status:
     """The status in a MonitorStatus."""
     fields = {name: getattr(message, name) for name in Status._fields if name != "stamp"}
     fields["mode"], fields["causes"] = Mode(min(message.mode, Mode.SAFE_STOP)), tuple(message.causes)
+    fields["mode_since"], fields["out_of_service"] = _nanoseconds(message.mode_since), tuple(message.out_of_service)
     fields["sources"] = tuple(
         SourceStatus._make(getattr(source, name) for name in SourceStatus._fields) for source in message.sources
     )

@@ -28,40 +28,31 @@ def encode_header(stamp: int, frame: str) -> bytes:
 
 def encode_status(status: Status) -> bytes:
     """A MonitorStatus."""
-    (
-        stamp,
-        mode,
-        ready,
-        latched,
-        risk,
-        limit,
-        trusted,
-        causes,
-        sources,
-        emergency,
-        take_over,
-        shadow,
-        clear,
-        reset,
-        details,
-    ) = status
+    stamp, mode, ready, latched, risk, limit, trusted, causes, sources, emergency, take_over, shadow = status[:12]
     seconds, nanoseconds = divmod(stamp, _NANOSECONDS)
     decision = _DECISION.pack(
         CDR, seconds, nanoseconds, 1, mode, ready, latched, emergency, take_over, shadow, risk, limit
     )
     head = decision + _explanation(trusted, causes, len(sources)) + _sources(sources)
-    tail = encode_details(details, (len(head) + 4) % 8, reset)
-    return head + _FLOAT.pack(clear) + tail
+    return head + _FLOAT.pack(status.clear_distance) + encode_tail((len(head) + 4) % 8, *status[13:])
 
 
 @lru_cache(64)
-def encode_details(details: tuple[CauseDetail, ...], start: int, can_reset: bool) -> bytes:  # noqa: FBT001
+def encode_tail(
+    start: int,
+    can_reset: bool,  # noqa: FBT001
+    details: tuple[CauseDetail, ...],
+    mode_since: int = 0,
+    reset_refusal: str = "",
+    out_of_service: tuple[str, ...] = (),
+) -> bytes:
     """A MonitorStatus from `can_reset` on. An id is aligned to eight bytes, so it matters at which byte this starts."""
     encoded = _RESET.pack(can_reset, len(details))
     for code, source, object_id, since in details:
         encoded += _CODE.pack(code) + _text(source)
         encoded += bytes(-(start - PAYLOAD + len(encoded)) % 8) + _OBJECT.pack(object_id, *divmod(since, _NANOSECONDS))
-    return encoded
+    encoded += _STAMP.pack(*divmod(mode_since, _NANOSECONDS)) + _text(reset_refusal) + _COUNT.pack(len(out_of_service))
+    return b"".join((encoded, *map(_text, out_of_service[:-1]), *map(_last_text, out_of_service[-1:])))
 
 
 def encode_diagnostics(status: Status, node: str) -> bytes:

@@ -10,6 +10,12 @@ from uncertainty_monitor.wire.interpreter import CDR
 _VELOCITY, _STAMP, _COUNT = Struct("<6d"), Struct("<iI"), Struct("<I")
 _STAMP_AT, _LENGTH_AT, _FRAME_AT = 4, 12, 16
 _ZERO = (0.0,) * 6
+_PLAIN, _STAMPED = "geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped"
+
+
+def twist_types(*, stamped: bool) -> tuple[str, str]:
+    """Both types, with that one first."""
+    return (_STAMPED, _PLAIN) if stamped else (_PLAIN, _STAMPED)
 
 
 def _padded_header(stamp: int, frame: str) -> bytes:
@@ -19,31 +25,29 @@ def _padded_header(stamp: int, frame: str) -> bytes:
 
 
 class TwistCodec:
-    """Reads commands, and writes shares of the last sound one, with its header."""
+    """Reads commands, and writes shares of the last sound one, in either type. A header that was read is kept."""
 
-    def __init__(self, frame: str, *, stamped: bool) -> None:
-        self.type_name = "geometry_msgs/msg/TwistStamped" if stamped else "geometry_msgs/msg/Twist"
-        self._stamped = stamped
-        self._head = _padded_header(0, frame) if stamped else CDR
+    def __init__(self, frame: str) -> None:
+        self._head = _padded_header(0, frame)
         self._velocity: tuple[float, ...] = _ZERO
 
-    def read(self, data: bytes) -> tuple[float, float, float, float, float, float] | None:
+    def read(self, type_name: str, data: bytes) -> tuple[float, float, float, float, float, float] | None:
         """The linear and then the angular velocity, or None if the message is malformed."""
         start = len(CDR)
         if data[:2] != CDR[:2] or len(data) < start + _VELOCITY.size:
             return None
-        if self._stamped:
+        if type_name == _STAMPED:
             end = _FRAME_AT + _COUNT.unpack_from(data, _LENGTH_AT)[0]
             start = end + (len(CDR) - end) % 8
             if len(data) < start + _VELOCITY.size or data[end - 1]:
                 return None
-        self._head = data[:start]
+            self._head = data[:start]
         velocity = self._velocity = _VELOCITY.unpack_from(data, start)
         return velocity
 
-    def write(self, share: float, stamp: int | None = None) -> bytes:
+    def write(self, type_name: str, share: float, stamp: int | None = None) -> bytes:
         """That share of the command, with a new stamp if one is given. A share of 0 is zero, even of NaN."""
-        head = self._head
-        if self._stamped and stamp is not None:
+        head = self._head if type_name == _STAMPED else CDR
+        if type_name == _STAMPED and stamp is not None:
             head = head[:_STAMP_AT] + _STAMP.pack(*divmod(stamp, 1_000_000_000)) + head[_LENGTH_AT:]
         return head + _VELOCITY.pack(*([share * part for part in self._velocity] if share else _ZERO))

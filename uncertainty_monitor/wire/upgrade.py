@@ -6,7 +6,7 @@ import math
 import struct
 
 from uncertainty_monitor.status import CauseDetail
-from uncertainty_monitor.wire.encode import STATUS, encode_details
+from uncertainty_monitor.wire.encode import STATUS, encode_tail
 from uncertainty_monitor.wire.layout import Layout
 
 _FIRST_STATUS = "RIHS01_94a1f8fdfe7b0deae87202d5643ffd024038b3907ea66b0e7783766b53a83f79"
@@ -26,7 +26,7 @@ def upgrade_status(data: bytes) -> bytes:
         return data
     if end != len(data):
         return data
-    return data + struct.pack("<f", math.nan) + encode_details((_NOT_RECORDED,) * causes, end + 4, can_reset=False)
+    return data + struct.pack("<f", math.nan) + encode_tail(end + 4, can_reset=False, details=(_NOT_RECORDED,) * causes)
 
 
 def _walk(data: bytes) -> tuple[int, int]:

@@ -37,6 +37,7 @@ class Fault(Enum):
     LATE = "late: its data is {seconds:.1f} s old. Check its load and its clock"
     INVALID = "invalid: {why}"
     FROZEN = "frozen: {why}"
+    OUT_OF_SERVICE = "out of service: an operator has taken it out"
     PROBATION = "on probation: sound for less than {seconds:.1f} s"
 
 
@@ -63,6 +64,8 @@ class Delivery:
         #: Malformed messages and defective detections so far, and the latest frames in a row that held NaN.
         self.invalid = self.frames_with_nan = 0
         self.has_failed = False
+        #: What the transport holds against its messages, however sound they look.
+        self.objection = ""
         self.fault: Fault | None = Fault.SILENT
         self.reason = Fault.SILENT.value.format(topic=config.topic, why=self._silence)
 
@@ -87,12 +90,20 @@ class Delivery:
         if self.fault is Fault.SILENT:
             self.reason = Fault.SILENT.value.format(topic=self._config.topic, why=why)
 
+    def set_in_service(self, *, in_service: bool) -> None:
+        """Take it out, or put it back to wait for its next message and a probation."""
+        if not in_service:
+            self.silent_at = FOREVER
+            self._fail(Fault.OUT_OF_SERVICE)
+        elif self.fault is Fault.OUT_OF_SERVICE:
+            self.fall_silent()
+
     def excuse(self, stall: int, now: int) -> None:
         """The monitor itself did not run for a while, so its messages may be in the queue, and are not late.
 
         A source that has sent nothing sound since the last stall is not waited for again.
         """
-        if self.last_sound > self._stalled_at and now < self.stop_at:
+        if self.last_sound > self._stalled_at and now < self.stop_at and self.fault is not Fault.OUT_OF_SERVICE:
             self._queued_until = now + stall + _LEAST_TIMEOUT
             self.silent_at = max(self.silent_at, self._queued_until)
         self._stalled_at = now
@@ -113,7 +124,9 @@ class Delivery:
             behind = stream.offset - ego.stream.offset - ego.stream.lag
             age += behind if 0 < behind < OLDEST_STAMP * SECOND else 0
         defect = self._defect(frame) if frame.defects or self.frames_with_nan else None
-        if time is None and age < self._max_lag:
+        if self.objection:
+            self._fail(Fault.INVALID, why=f"{self._config.topic} {self.objection}")
+        elif time is None and age < self._max_lag:
             self._fail(Fault.FROZEN, why="its stamp does not advance")
         elif time is None or age > self._max_lag:
             self._fail(Fault.LATE, seconds=age / SECOND)

@@ -39,7 +39,7 @@ class Monitored:
     def __init__(self, config: Config, model: Model | None, types: Mapping[str, str]) -> None:
         self.frames: list[Detections] = []
         self._reader = reader_of(layout_of(OBJECTS))
-        self._monitor = Monitor(config, self, model)
+        self._monitor = Monitor(config, self, model, commanding=True)
         wanted = [topic.name for topic in self._monitor.topics if topic.name in types]
         self._handlers = {topic: self._monitor.connect(topic, layout_of(types[topic])) for topic in wanted}
         self._status: Status | None = None

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from rclpy.node import Node
-from rclpy.publisher import Publisher
 
 from uncertainty_monitor.config import Config
 from uncertainty_monitor.ros.inbox import Inbox
 from uncertainty_monitor.ros.stacks.autoware import AutowareOutput
+from uncertainty_monitor.ros.stacks.command import Command
 from uncertainty_monitor.ros.stacks.nav2 import Nav2Output
 from uncertainty_monitor.ros.stacks.twist import TwistOutput
 from uncertainty_monitor.status import Status
@@ -19,18 +19,21 @@ from uncertainty_monitor.status import Status
 class Stack(Protocol):
     """One of `outputs`."""
 
-    #: Those whose last message must get out before the node ends.
-    publishers: Sequence[Publisher]
+    #: Each must have a subscriber, and its last message must get out before the node ends.
+    commands: Sequence[Command]
 
     def command(self, status: Status) -> None:
         """Take each status, stamped with ROS time."""
+
+    def follow_graph(self) -> None:
+        """Take the types that the other nodes use."""
 
 
 def stacks_for(config: Config, node: Node, inbox: Inbox) -> list[Stack]:
     """The configured adapters. In shadow mode only the gate is left, since commands must still get through it."""
     stacks: list[Stack] = []
     if "autoware" in config.outputs and not config.shadow:
-        stacks.append(AutowareOutput(node, config))
+        stacks.append(AutowareOutput(node, config, inbox))
     if "nav2" in config.outputs and not config.shadow:
         stacks.append(Nav2Output(node, config))
     if "twist" in config.outputs:

@@ -7,18 +7,18 @@ from contextlib import suppress
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
 
 from uncertainty_monitor.config import Config
 from uncertainty_monitor.errors import InputError
+from uncertainty_monitor.ros.inbox import Inbox
 from uncertainty_monitor.ros.message_types import message_class
+from uncertainty_monitor.ros.stacks.autoware_senders import CLEAR, CLEARS, LIMITS, OtherSenders
+from uncertainty_monitor.ros.stacks.command import Command
 from uncertainty_monitor.status import Status
-from uncertainty_monitor.wire.velocity_limit import LimitSchedule
+from uncertainty_monitor.wire.velocity_limit import INERT, NO_LIMIT, LimitSchedule, braking_for, hardest
 
-_LIMITS = "/planning/scenario_planning/max_velocity_candidates"
-_CLEARS = "/planning/scenario_planning/clear_velocity_limit"
 #: The newer comes first, since a workspace that has it may still have the older.
 _PACKAGES = "autoware_internal_planning_msgs", "tier4_planning_msgs"
 #: The selector connects to nothing less. A depth of one keeps past limits from a selector that joins late.
@@ -28,35 +28,73 @@ _LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 class AutowareOutput:
     """One sender in the selector's table, under the node's full name."""
 
-    def __init__(self, node: Node, config: Config) -> None:
-        package, self._limit_type, self._clear_type = _message_types(config.autoware.messages)
-        self._limits = node.create_publisher(self._limit_type, _LIMITS, _LATCHED)
-        self._clears = node.create_publisher(self._clear_type, _CLEARS, _LATCHED)
-        self.publishers: Sequence[Publisher] = self._limits, self._clears
-        self._sender = node.get_fully_qualified_name()
-        self._schedule = LimitSchedule(config.autoware.limit_step)
-        node.get_logger().info(f"limits go to {self._limits.topic_name} in {package}, as sender {self._sender}")
+    def __init__(self, node: Node, config: Config, inbox: Inbox) -> None:
+        types = _installed_types(config.autoware.messages)
+        self._limits = Command(node, LIMITS, types, _LATCHED)
+        self._clears = Command(node, CLEARS, [name + CLEAR for name in types], _LATCHED)
+        self.commands: Sequence[Command] = self._limits, self._clears
+        self._sender, self._vehicle, self._step = (
+            node.get_fully_qualified_name(),
+            config.vehicle,
+            config.autoware.limit_step,
+        )
+        self._schedule = LimitSchedule(self._step)
+        self._others = OtherSenders(inbox, self._sender, self._update_braking)
+        self._others.follow(types[0])
+        #: The braking that the monitor needs, what was sent with the last limit, and the latest status's stamp.
+        self._needed = self._sent = INERT
+        self._stamp = 0
+        topic = self._limits.publisher.topic_name
+        node.get_logger().info(f"limits go to {topic} as {types[0]}, from sender {self._sender}")
 
     def command(self, status: Status) -> None:
-        """Send what is due. With no constraints of ours, the planner brakes within its normal ones."""
+        """Send what is due."""
+        self._needed, self._stamp = braking_for(status, self._vehicle), status.stamp
         limit, clear = self._schedule.follow(status.speed_limit)
-        if limit is None and clear is None:
-            return
-        stamp = Time(nanoseconds=status.stamp).to_msg()
-        if limit is not None:
-            message = self._limit_type(stamp=stamp, max_velocity=limit, sender=self._sender)
+        if limit is None:
+            self._update_braking()
+        else:
             # A busy selector takes a limit and then a clear, in turn. A second copy outlasts a clear that waits.
             for _ in range(1 if clear is None else 2):
-                self._limits.publish(message)
+                self._send_limit()
         if clear is not None:
-            self._clears.publish(self._clear_type(stamp=stamp, command=clear, sender=self._sender))
+            self._clears.publish(self._message(self._clears, command=clear))
+
+    def follow_graph(self) -> None:
+        """Change to the selector's package, and tell it the state anew."""
+        if (wanted := self._limits.wanted_type()) != self._limits.type_name:
+            self._others.forget()
+            self._limits.change_type(wanted)
+            self._clears.change_type(wanted + CLEAR)
+            self._others.follow(wanted)
+            self._schedule = LimitSchedule(self._step)
+
+    def _update_braking(self) -> None:
+        if self._schedule.sent < NO_LIMIT and hardest(self._needed, self._others.constraints) != self._sent:
+            self._send_limit()
+
+    def _send_limit(self) -> None:
+        limit = self._schedule.sent
+        self._sent = hardest(self._needed, self._others.constraints) if limit < NO_LIMIT else INERT
+        message = self._message(self._limits, max_velocity=limit, use_constraints=True)
+        for name, value in self._sent._asdict().items():
+            setattr(message.constraints, name, value)
+        self._limits.publish(message)
+
+    def _message(self, command: Command, **fields: object) -> Any:
+        stamp = Time(nanoseconds=self._stamp).to_msg()
+        return command.publisher.msg_type(stamp=stamp, sender=self._sender, **fields)
 
 
-def _message_types(choice: str) -> tuple[str, Any, Any]:
-    """The package, and its classes for a limit and a clear."""
-    packages = _PACKAGES if choice == "auto" else (choice,)
+def _installed_types(choice: str) -> list[str]:
+    """The types of VelocityLimit that may be used."""
+    packages, types = _PACKAGES if choice == "auto" else (choice,), []
     for package in packages:
         with suppress(InputError):
-            limit = f"{package}/msg/VelocityLimit"
-            return package, message_class(limit), message_class(f"{limit}ClearCommand")
-    raise InputError(f"the output autoware needs VelocityLimit. Source a workspace that has {' or '.join(packages)}")
+            message_class(name := f"{package}/msg/VelocityLimit")
+            types.append(name)
+    if not types:
+        raise InputError(
+            f"the output autoware needs VelocityLimit. Source a workspace that has {' or '.join(packages)}"
+        )
+    return types

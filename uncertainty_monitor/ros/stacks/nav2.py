@@ -7,17 +7,15 @@ from collections.abc import Sequence
 from struct import Struct
 
 from rclpy.node import Node
-from rclpy.publisher import Publisher
 
 from uncertainty_monitor.config import Config
 from uncertainty_monitor.policy.gate import allowed_speed
-from uncertainty_monitor.ros.message_types import message_class
+from uncertainty_monitor.ros.stacks.command import Command
 from uncertainty_monitor.status import Status
 from uncertainty_monitor.wire.encode import encode_header
 from uncertainty_monitor.wire.interpreter import CDR
-from uncertainty_monitor.wire.twist import TwistCodec
+from uncertainty_monitor.wire.twist import TwistCodec, twist_types
 
-_DEPTH = 10
 #: In percent. Nav2 reads 0 as no limit, so a stop sends the least.
 _NO_LIMIT, _LEAST, _MOST = 0.0, 0.1, 100.0
 #: What follows a SpeedLimit's header, if its frame is empty.
@@ -30,18 +28,18 @@ class Nav2Output:
 
     def __init__(self, node: Node, config: Config) -> None:
         self._max_speed = config.vehicle.max_speed
-        self._codec = TwistCodec(config.vehicle.frame, stamped=config.nav2.stamped)
-        self._limit = node.create_publisher(message_class("nav2_msgs/msg/SpeedLimit"), "speed_limit", _DEPTH)
-        self._lock = node.create_publisher(message_class("std_msgs/msg/Bool"), "~/lock", _DEPTH)
-        self._zero = node.create_publisher(message_class(self._codec.type_name), "~/cmd_vel_stop", _DEPTH)
+        self._codec = TwistCodec(config.vehicle.frame)
+        self._limit = Command(node, "speed_limit", ["nav2_msgs/msg/SpeedLimit"])
+        self._lock = Command(node, "~/lock", ["std_msgs/msg/Bool"])
+        self._zero = Command(node, "~/cmd_vel_stop", twist_types(stamped=config.nav2.stamped))
         self._limiting = False
-        self.publishers: Sequence[Publisher] = self._zero, self._lock, self._limit
+        self.commands: Sequence[Command] = self._zero, self._lock, self._limit
 
     def command(self, status: Status) -> None:
         """Publish the lock, a zero while it is on, and the limit while there is one."""
         speed = allowed_speed(status)
         if not speed:
-            self._zero.publish(self._codec.write(0.0, status.stamp))
+            self._zero.publish(self._codec.write(self._zero.type_name, 0.0, status.stamp))
         self._lock.publish(_UNLOCKED if speed else _LOCKED)
         limiting = math.isfinite(speed)
         # The last writer wins, so a repeated release would wipe out the limits of others.
@@ -49,3 +47,8 @@ class Nav2Output:
             percent = min(max(_MOST * speed / self._max_speed, _LEAST), _MOST) if limiting else _NO_LIMIT
             self._limit.publish(encode_header(status.stamp, "") + _PERCENTAGE.pack(True, percent))  # noqa: FBT003
         self._limiting = limiting
+
+    def follow_graph(self) -> None:
+        """Send the zero in twist_mux's type."""
+        if (wanted := self._zero.wanted_type()) != self._zero.type_name:
+            self._zero.change_type(wanted)
