@@ -135,7 +135,7 @@ def camera(**changes):
 
 
 class Drive:
-    """With `obeys`, the vehicle keeps to the monitor's limit.
+    """With `obeys`, the vehicle keeps to the monitor's limit. It is held to that, as it is with `commanding`.
 
     `ego` is True for a twist, or "odometry" for a pose too. `edit_ego` may change the pose, the speed and the yaw rate
     that it reports. With `trajectory__topic="/plan"`, `plan` is sent at 5 Hz while it is set: (x, y) on the ground.
@@ -144,6 +144,7 @@ class Drive:
     def __init__(
         self, sensors=None, *, speed=10.0, ego=True, obeys=False, tf=True, start=True, model=None, **parameters
     ):
+        commanding = parameters.pop("commanding", obeys)
         self.sensors = sensors or {"lidar": Sensor(), "radar": Sensor(lag=0.06)}
         self.speed = self.cruise = speed
         self.yaw_rate, self.pose, self.obeys = 0.0, np.zeros(3), obeys
@@ -157,7 +158,7 @@ class Drive:
         for name, sensor in self.sensors.items():
             flat |= {f"sources.{name}.{key}": value for key, value in ({"topic": f"/{name}"} | sensor.settings).items()}
         self.config = parse(flat)
-        self.monitor = Monitor(self.config, self, model)
+        self.monitor = Monitor(self.config, self, model, commanding=commanding)
         types = {"/ego": "geometry_msgs/msg/TwistStamped", "/camera_info": "sensor_msgs/msg/CameraInfo"}
         types |= {"/ego": "nav_msgs/msg/Odometry"} if self._with_pose else {}
         types |= {"/plan": "nav_msgs/msg/Path", "/driver": "uncertainty_monitor/msg/DriverState"}

@@ -39,6 +39,18 @@ def test_a_pipe_gets_one_line_for_each_change(capsys):
     assert "\x1b" not in lines[1]
 
 
+@pytest.mark.parametrize(
+    ("changes", "advice"),
+    [({"can_reset": True}, "reset will work now"), ({"reset_refusal": "refused until then"}, "refused until then")],
+)
+def test_both_views_say_how_long_the_mode_has_lasted_and_when_reset_will_work(capsys, changes, advice):
+    status = STOP._replace(mode_since=10**9, stamp=76 * 10**9, **changes)
+    show("monitor", [status])
+    Console(width=160).print(panel("monitor", status))
+    shown = capsys.readouterr().out
+    assert (shown.count("for 0:01:15"), shown.count(advice)) == (2, 2)
+
+
 def test_without_ros_it_says_so(monkeypatch):
     monkeypatch.setattr(watch, "find_spec", lambda _: None)
     with pytest.raises(InputError, match="watch needs ROS 2"):

@@ -23,7 +23,7 @@ from uncertainty_monitor.estimate import images
 from uncertainty_monitor.limits import MAX_FIGURE
 from uncertainty_monitor.monitor import Monitor
 from uncertainty_monitor.run import Run
-from uncertainty_monitor.wire.twist import TwistCodec
+from uncertainty_monitor.wire.twist import TwistCodec, twist_types
 
 _MODEL = Path(__file__).parents[1] / "version_1.model.json"
 _SOLID = {"sources.lidar.topic": "/lidar", "sources.radar.topic": "/radar", "ego.topic": "/ego"}
@@ -63,8 +63,9 @@ def vehicle(random, _folder):
     readers = [(name, wire.motion_reader(layout(name))) for name in EGO_TYPES]
     readers += [(name, partial(_read_plan, wire.plan_reader(layout(name)))) for name in PLAN_TYPES]
     readers += [(TF, wire.read_transforms), (CAMERA, wire.read_camera), (seeds.DRIVER, wire.read_driver)] * 2
-    for codec in (TwistCodec("", stamped=False), TwistCodec("", stamped=True)):
-        readers.append((codec.type_name, lambda data, codec=codec: (codec.read(data), codec.write(0.5, 1))))
+    codec = TwistCodec("")
+    for name in twist_types(stamped=False):
+        readers.append((name, lambda data, name=name: (codec.read(name, data), codec.write(name, 0.5, 1))))
     for name, read in readers:
         pool = seeds.filled(name)
         for _ in range(100):

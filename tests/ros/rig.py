@@ -148,7 +148,8 @@ class Drive:
 
     SETTINGS = ("sources.lidar.topic:=/lidar", "sources.stereo.topic:=/stereo", "ego.topic:=/twist")
 
-    def __init__(self, rig, *settings, simulated=True, cars=3, **options):
+    def __init__(self, rig, *settings, simulated=True, cars=3, heard=True, **options):
+        """With `heard`, it waits until the monitor has found a subscriber for each of its commands."""
         self.rig, self.simulated, self.cars = rig, simulated, cars
         self.now, self.frames, self.offset = START, 0, 0
         self.epistemic = {"lidar": 0.05, "stereo": 0.05}
@@ -164,6 +165,12 @@ class Drive:
         rig.start(*self.SETTINGS, f"use_sim_time:={simulated}", *settings, **options)
         rig.until(lambda: all(topic.get_subscription_count() for topic in (self.ego, *self.sources.values())))
         rig.until(lambda: rig.diagnostics)
+        if heard:
+            self.until_heard()
+
+    def until_heard(self):
+        """The monitor asks the graph on real time, and logs what it finds."""
+        self.rig.until(lambda: self.rig.output().rfind("does not arrive") <= self.rig.output().rfind("outputs arrive"))
 
     def set_clock(self, now):
         self.now = now

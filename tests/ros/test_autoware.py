@@ -3,17 +3,18 @@ import signal
 import sys
 from itertools import zip_longest
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import yaml
 
-from tests.ros.rig import FRAME, GIVE_UP, NODE, SECOND, START, Drive, nanoseconds, to_stamp
+from tests.ros.rig import FRAME, GIVE_UP, NODE, SECOND, START, Drive, Node, nanoseconds, said, to_stamp
 from uncertainty_monitor.config import parse
 from uncertainty_monitor.errors import InputError
+from uncertainty_monitor.policy.causes import Cause
+from uncertainty_monitor.ros.inbox import Inbox
 from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.stacks.autoware import AutowareOutput
-from uncertainty_monitor.status import Mode
+from uncertainty_monitor.status import Mode, Status
 
 qos = pytest.importorskip("rclpy.qos")
 
@@ -22,36 +23,61 @@ CURRENT, OLDER = "autoware_internal_planning_msgs", "tier4_planning_msgs"
 TOPICS = "/planning/scenario_planning"
 LATCHED = qos.QoSProfile(depth=10, durability=qos.DurabilityPolicy.TRANSIENT_LOCAL)
 MAX_VEL = 4.17
+FREE = Status(START, Mode.NOMINAL, True, False, 0.0, math.inf, "", (), ())
 OK, ERROR = b"\x00", b"\x02"
 
 
 class Selector:
-    """Autoware's external_velocity_limit_selector, at its worst: a clear on an empty table is a stop."""
+    """Autoware's external_velocity_limit_selector, with ties going to the monitor.
+
+    A clear that comes before any limit is a stop. The sender with the highest jerk decides the braking.
+    """
 
     def __init__(self, rig, package=CURRENT):
-        self.table, self.limits, self.clears, self.max_velocity = {}, [], [], None
+        self.entries, self.limits, self.clears, self.max_velocity = {}, [], [], None
+        #: The deceleration that it has passed on after each message.
+        self.brakings = []
         self.ignored = 0
         limit = f"{package}/msg/VelocityLimit"
         subscribe = rig.node.create_subscription
         subscribe(message_class(f"{limit}ClearCommand"), f"{TOPICS}/clear_velocity_limit", self.take_clear, LATCHED)
         subscribe(message_class(limit), f"{TOPICS}/max_velocity_candidates", self.take_limit, LATCHED)
 
+    @property
+    def table(self):
+        return {sender: limit.max_velocity for sender, limit in self.entries.items()}
+
     def take_limit(self, message):
         self.limits.append(message)
-        self.table[message.sender] = message.max_velocity
-        self.max_velocity = min(MAX_VEL, *self.table.values())
+        self.entries[message.sender] = message
+        self._select()
 
     def take_clear(self, message):
         if message.command:
             self.clears.append(message)
-            was_empty = not self.table
-            self.table.pop(message.sender, None)
-            self.max_velocity = 0.0 if was_empty else min([MAX_VEL, *self.table.values()])
+            self.entries.pop(message.sender, None)
+            self._select()
         else:
             self.ignored += 1
 
     def is_free(self):
         return not self.table and self.max_velocity == MAX_VEL
+
+    def _select(self):
+        self.max_velocity = min([MAX_VEL, *self.table.values()]) if self.limits else 0.0
+        jerk, braking = 0.0, 1.0
+        for limit in sorted(self.entries.values(), key=lambda limit: not limit.sender.endswith(NODE)):
+            asked = limit.constraints
+            asked = (asked.max_jerk, -asked.min_acceleration) if limit.use_constraints else (1.0, 1.0)
+            jerk, braking = asked if asked[0] > jerk else (jerk, braking)
+        self.brakings.append(braking)
+
+
+def other_sender(rig, speed, deceleration, jerk=1.0, package=CURRENT):
+    limit = make(f"{package}/msg/VelocityLimit", max_velocity=speed, use_constraints=True, sender="another")
+    limit.constraints.min_acceleration, limit.constraints.min_jerk = -deceleration, -jerk
+    limit.constraints.max_jerk = jerk
+    rig.node.create_publisher(type(limit), f"{TOPICS}/max_velocity_candidates", LATCHED).publish(limit)
 
 
 def graph(rig, namespace=""):
@@ -73,48 +99,36 @@ def make(type_name, **fields):
 
 
 class Perception:
-    """Autoware's topics, as the shipped parameters name them. A lidar and a camera see a car that keeps pace."""
+    """Autoware's topics, as the shipped parameters name them. CenterPoint sees a car that keeps pace."""
 
     def __init__(self, rig):
         self.frames = 0
         detection = "/perception/object_recognition/detection"
         topics = {
             "/localization/kinematic_state": "nav_msgs/msg/Odometry",
-            "/sensing/camera/camera0/camera_info": "sensor_msgs/msg/CameraInfo",
-            f"{detection}/rois0": "tier4_perception_msgs/msg/DetectedObjectsWithFeature",
+            "/planning/trajectory": "autoware_planning_msgs/msg/Trajectory",
             f"{detection}/centerpoint/objects": "autoware_perception_msgs/msg/DetectedObjects",
         }
         self.publishers = [rig.node.create_publisher(message_class(kind), name, 100) for name, kind in topics.items()]
-        mount = make("geometry_msgs/msg/TransformStamped", child_frame_id="camera")
-        mount.header.frame_id, mount.transform.translation.z = "base_link", 0.75
-        turn = mount.transform.rotation
-        turn.x, turn.y, turn.z, turn.w = -0.5, 0.5, -0.5, 0.5
-        transforms = message_class("tf2_msgs/msg/TFMessage")
-        self.mounts = rig.node.create_publisher(transforms, "/tf_static", LATCHED)
-        self.mounts.publish(transforms(transforms=[mount]))
 
     def is_heard(self):
         return all(publisher.get_subscription_count() for publisher in self.publishers)
 
     def publish(self, now, *, objects=True):
         self.frames += 1
-        odometry, camera, rois, cars = messages = [publisher.msg_type() for publisher in self.publishers]
-        for message, frame in zip(messages, ("map", "camera", "camera", "base_link"), strict=True):
+        odometry, trajectory, cars = messages = [publisher.msg_type() for publisher in self.publishers]
+        for message, frame in zip(messages, ("map", "base_link", "base_link"), strict=True):
             message.header.stamp, message.header.frame_id = to_stamp(now), frame
         odometry.child_frame_id, odometry.twist.twist.linear.x = "base_link", 4.0
         odometry.pose.pose.position.x = 0.4 * self.frames
-        camera.width, camera.height = 1280, 720
-        camera.k = [1000.0, 0.0, 640.0, 0.0, 1000.0, 360.0, 0.0, 0.0, 1.0]
+        trajectory.points = [make("autoware_planning_msgs/msg/TrajectoryPoint") for _ in range(2)]
+        trajectory.points[1].pose.position.x = 50.0
         car = make("autoware_perception_msgs/msg/DetectedObject", existence_probability=0.9)
         car.classification = [make("autoware_perception_msgs/msg/ObjectClassification", label=1, probability=1.0)]
-        region = make("tier4_perception_msgs/msg/DetectedObjectWithFeature")
-        region.object.existence_probability, region.object.classification = 0.9, car.classification
-        roi = region.feature.roi
-        roi.x_offset, roi.y_offset, roi.width, roi.height = 607 + self.frames % 3, 333, 65, 54
         place, size = car.kinematics.pose_with_covariance.pose.position, car.shape.dimensions
         place.x, place.z, size.x, size.y, size.z = 30 + 0.01 * (self.frames % 7), 0.75, 4.4, 1.8, 1.5
-        rois.feature_objects, cars.objects = [region], [car]
-        for publisher, message in list(zip(self.publishers, messages, strict=True))[: 4 if objects else 2]:
+        cars.objects = [car]
+        for publisher, message in list(zip(self.publishers, messages, strict=True))[: 3 if objects else 2]:
             publisher.publish(message)
 
 
@@ -125,15 +139,14 @@ def test_autoware_follows_every_mode_and_back_and_is_left_stopped_by_ctrl_c(rig)
     assert not selector.clears
 
     drive.until_mode(Mode.NOMINAL)
-    drive.feed_until(lambda: selector.is_free() and graph(rig) == [OK, OK])
+    drive.feed_until(lambda: selector.is_free() and selector.ignored and graph(rig) == [OK, OK])
     restarted = Selector(rig)
-    rig.until(lambda: restarted.limits)
-    drive.feed_until(restarted.is_free)
-    assert min(limit.max_velocity for limit in restarted.limits) > MAX_VEL
+    drive.feed_until(lambda: restarted.limits and (restarted.ignored or restarted.clears))
+    assert (restarted.max_velocity, restarted.clears) == (MAX_VEL, [])
 
     slow_down(drive)
     rig.until(lambda: selector.max_velocity == 3.0)
-    assert (rig.status.mode, graph(rig)) == (Mode.DEFENSIVE, [OK, OK])
+    assert (rig.status.mode, graph(rig), selector.brakings[-1]) == (Mode.DEFENSIVE, [OK, OK], 2.5)
 
     # This vehicle does not slow, so the stop is an emergency in the end.
     drive.until(lambda status: status.emergency)
@@ -154,16 +167,58 @@ def test_autoware_follows_every_mode_and_back_and_is_left_stopped_by_ctrl_c(rig)
     rig.until(lambda: selector.table == {NODE: 0} and graph(rig)[0] == ERROR)
     for limit in selector.limits:
         assert limit.max_velocity < 0.5 or limit.max_velocity % 0.5 == 0
-        assert (limit.use_constraints, limit.constraints.max_acceleration) == (False, 0)
+        assert limit.constraints.max_acceleration == 0
+
+
+@pytest.mark.parametrize(("theirs", "jerk", "together"), [(2.0, 1.0, 2.5), (4.0, 1.0, 4.0), (0.5, 5.0, 2.5)])
+def test_neither_the_monitor_nor_another_sender_weakens_the_others_braking(rig, theirs, jerk, together):
+    selector = Selector(rig)
+    drive = Drive(rig, "outputs:=[autoware]")
+    drive.until_mode(Mode.NOMINAL)
+    drive.feed_until(selector.is_free)
+    other_sender(rig, 4.0, theirs, jerk)
+    rig.until(lambda: "another" in selector.table)
+    rig.spin(0.2)
+    selector.brakings.clear()
+    drive.run(2.5)
+    slow_down(drive)
+    rig.until(lambda: selector.max_velocity == 3.0)
+    assert set(selector.brakings) == {together}
+
+
+def test_a_limit_that_only_a_recorder_reads_is_a_cause_and_a_vehicle_that_drives_on_is_stopped(rig):
+    recorder = Node("rosbag2_recorder")
+    limit = message_class(f"{CURRENT}/msg/VelocityLimit")
+    recorder.create_subscription(limit, f"{TOPICS}/max_velocity_candidates", lambda _: None, LATCHED)
+    drive = Drive(rig, "outputs:=[autoware]", heard=False)
+    status = drive.until_mode(Mode.DEFENSIVE)
+    assert f"nothing subscribes to {TOPICS}/max_velocity_candidates" in said(status)
+    assert drive.until(lambda status: status.latched).details[0].code == Cause.LIMIT_IGNORED.code
+    drive.feed_until(lambda: graph(rig)[0] == ERROR)
+
+
+def test_a_package_that_is_set_is_kept_and_the_selectors_other_one_is_named(rig):
+    Selector(rig, OLDER)
+    drive = Drive(rig, "outputs:=[autoware]", f"autoware.messages:={CURRENT}", heard=False)
+    drive.feed_until(lambda: f"but /rig reads {OLDER}/msg/VelocityLimit" in said(rig.status))
+    assert rig.status.mode != Mode.NOMINAL
+
+
+def test_on_real_time_beside_a_simulated_clock_the_diagnostics_do_not_lie_in_its_future(rig):
+    drive = Drive(rig, simulated=False)
+    rig.until(lambda: nanoseconds(rig.diagnostics[-1].header.stamp) == START, lambda: drive.set_clock(START))
+    assert "use_sim_time is not set" in rig.output()
+    rig.node.destroy_publisher(drive.clock)
+    rig.until(lambda: nanoseconds(rig.diagnostics[-1].header.stamp) > START)
 
 
 def test_a_killed_monitor_in_a_namespace_leaves_its_own_limit_in_the_older_type_and_its_entries_go_stale(rig):
     sender = f"/front{NODE}"
     selector = Selector(rig, OLDER)
-    selector.table["another"] = 4.0
+    other_sender(rig, 4.0, 1.0, package=OLDER)
     rig.statuses = rig.listen(message_class("uncertainty_monitor/msg/MonitorStatus"), f"{sender}/status")
     program = ("monitor_node", "--ros-args", "-r", "__ns:=/front", "--")
-    drive = Drive(rig, "outputs:=[autoware]", f"autoware.messages:={OLDER}", program=program)
+    drive = Drive(rig, "outputs:=[autoware]", program=program)
     drive.until_mode(Mode.NOMINAL)
     drive.feed_until(lambda: selector.clears and selector.table == {"another": 4.0})
     slow_down(drive)
@@ -191,7 +246,6 @@ def test_with_the_shipped_parameters_a_zero_limit_follows_the_last_detection_wit
     clock = rig.node.create_publisher(message_class("rosgraph_msgs/msg/Clock"), "/clock", 100)
     rig.start("use_sim_time:=true", params=PARAMS / "autoware.yaml")
     rig.until(perception.is_heard)
-    rig.deliver(perception.mounts)
 
     def reach(time):
         tick = clock.msg_type(clock=to_stamp(time))
@@ -204,9 +258,8 @@ def test_with_the_shipped_parameters_a_zero_limit_follows_the_last_detection_wit
         reach(now)
         perception.publish(now, objects=objects)
 
-    for _ in range(30):
-        step(objects=True)
-    assert (rig.status.mode, [source.healthy for source in rig.status.sources]) == (Mode.NOMINAL, [True, True])
+    rig.until(lambda: rig.status.mode == Mode.NOMINAL, lambda: step(objects=True))
+    assert (rig.status.mode, [source.healthy for source in rig.status.sources]) == (Mode.NOMINAL, [True])
     settled = now
     rig.until(lambda: objects and nanoseconds(objects[-1].header.stamp) >= settled, lambda: step(objects=True))
     assert len(objects[-1].objects) == 1
@@ -231,18 +284,20 @@ def test_shadow_mode_sends_no_limit_and_keeps_the_graph_ok(rig):
 def adapter(rig, monkeypatch, choice, *missing):
     for package in missing:
         monkeypatch.setitem(sys.modules, f"{package}.msg", None)
-    return AutowareOutput(rig.node, parse({"sources.lidar.topic": "/lidar", "autoware.messages": choice}))
+    return AutowareOutput(
+        rig.node, parse({"sources.lidar.topic": "/lidar", "autoware.messages": choice}), Inbox(rig.node)
+    )
 
 
 def test_a_last_limit_outlasts_the_clear_before_it_in_a_selector_that_is_behind(rig, monkeypatch):
     output, limits, clears = adapter(rig, monkeypatch, "auto"), [], []
-    for publisher, queue in zip(output.publishers, (limits, clears), strict=True):
+    for publisher, queue in zip(output.commands, (limits, clears), strict=True):
         monkeypatch.setattr(publisher, "publish", queue.append)
     selector = Selector(rig)
-    output.command(SimpleNamespace(stamp=START, speed_limit=math.inf))
+    output.command(FREE)
     selector.take_limit(limits.pop())
     for speed_limit in (math.inf, 0.0):
-        output.command(SimpleNamespace(stamp=START, speed_limit=speed_limit))
+        output.command(FREE._replace(speed_limit=speed_limit))
     # Its executor takes one message from each subscription in turn, and limits come first.
     for limit, clear in zip_longest(limits, clears):
         if limit:
@@ -253,8 +308,8 @@ def test_a_last_limit_outlasts_the_clear_before_it_in_a_selector_that_is_behind(
 
 
 def test_the_older_package_is_used_where_it_alone_is_installed(rig, monkeypatch):
-    limits, _ = adapter(rig, monkeypatch, "auto", CURRENT).publishers
-    assert limits.msg_type is message_class(f"{OLDER}/msg/VelocityLimit")
+    limits, _ = adapter(rig, monkeypatch, "auto", CURRENT).commands
+    assert limits.publisher.msg_type is message_class(f"{OLDER}/msg/VelocityLimit")
 
 
 @pytest.mark.parametrize(("choice", "missing"), [("auto", (CURRENT, OLDER)), (CURRENT, (CURRENT,)), (OLDER, (OLDER,))])

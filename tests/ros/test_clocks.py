@@ -82,6 +82,19 @@ def test_a_step_of_the_system_clock_shows_in_the_headers_faults_no_source_and_de
     assert 0 <= nanoseconds(rig.status.header.stamp) - nanoseconds(rig.status.details[0].since) + SECOND < 600 * SECOND
 
 
+def test_a_node_that_is_paused_again_and_again_still_stops_for_dead_perception(rig):
+    drive = Drive(rig, *PATIENT, "sources.lidar.stop_timeout:=1", "sources.stereo.stop_timeout:=1", simulated=False)
+    drive.until_mode(Mode.NOMINAL)
+    for _ in range(20):
+        rig.monitor.send_signal(signal.SIGSTOP)
+        rig.spin(0.3)
+        rig.monitor.send_signal(signal.SIGCONT)
+        rig.spin(0.1)
+        if rig.status.latched:
+            break
+    assert (rig.status.latched, [source.healthy for source in rig.status.sources]) == (True, [False, False])
+
+
 def test_stamps_from_an_old_bag_without_simulated_time_are_reported_as_an_offset(rig):
     drive = Drive(rig, *PATIENT, simulated=False)
     drive.offset = -86400 * SECOND

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.ros.rig import NODE, Drive, UncertainDetections, nanoseconds
+from tests.ros.rig import NODE, Drive, Node, UncertainDetections, nanoseconds, said
 from uncertainty_monitor.status import Mode
 
 pytest.importorskip("rclpy")
@@ -10,7 +10,7 @@ from nav_msgs.msg import Path
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
-from vision_msgs.msg import Detection3DArray
+from vision_msgs.msg import Detection2DArray, Detection3DArray
 
 
 def reasons(rig):
@@ -38,23 +38,75 @@ def test_the_planners_path_is_subscribed_to(rig):
     assert "reading /plan as nav_msgs/msg/Path" in rig.output()
 
 
-def test_a_best_effort_detector_that_comes_back_with_another_type_is_read_again(rig):
-    first = rig.node.create_publisher(UncertainDetections, "lidar", qos_profile_sensor_data)
+def report(rig, *publishers):
+    """An empty road from each, on real time."""
+    for publisher in publishers:
+        message = publisher.msg_type()
+        message.header.stamp, message.header.frame_id = rig.node.get_clock().now().to_msg(), "base_link"
+        if publisher.msg_type is UncertainDetections:
+            message.box_type = UncertainDetections.BOX_3D
+        publisher.publish(message)
+        rig.spin(0.02)
+
+
+def test_a_detector_that_comes_back_with_another_type_is_read_again_and_the_objects_keep_theirs(rig):
+    first = rig.node.create_publisher(Detection3DArray, "lidar", qos_profile_sensor_data)
+    objects = rig.listen(Detection3DArray, f"{NODE}/objects")
     rig.start("sources.lidar.topic:=/lidar")
-    rig.until(first.get_subscription_count)
+    rig.until(lambda: objects, lambda: report(rig, first))
     rig.node.destroy_publisher(first)
 
-    second = rig.node.create_publisher(Detection3DArray, "lidar", qos_profile_sensor_data)
-    objects = rig.listen(Detection3DArray, f"{NODE}/objects")
+    flat = rig.node.create_publisher(Detection2DArray, "lidar", qos_profile_sensor_data)
+    rig.until(lambda: "cannot be used: it began as vision_msgs/msg/Detection3DArray" in reasons(rig)["lidar"])
+    rig.node.destroy_publisher(flat)
 
-    def report():
-        message = Detection3DArray()
-        message.header.stamp, message.header.frame_id = rig.node.get_clock().now().to_msg(), "base_link"
-        second.publish(message)
-        rig.spin(0.05)
-
-    rig.until(lambda: objects and rig.status.sources[0].healthy, report)
+    second = rig.node.create_publisher(UncertainDetections, "lidar", qos_profile_sensor_data)
+    objects.clear()
+    rig.until(lambda: objects and rig.status.sources[0].healthy, lambda: report(rig, second))
     assert objects[-1].header.frame_id == "base_link"
+
+
+def test_before_the_lead_source_comes_the_objects_take_the_planners_type(rig):
+    objects = rig.listen(Detection3DArray, f"{NODE}/objects")
+    drive = Drive(rig, "sources.late.topic:=/late", "arbitration.lead:=late")
+    drive.feed_until(lambda: objects and objects[-1].detections)
+    assert len(objects[-1].detections) == drive.cars
+
+
+def test_a_planner_that_reads_the_objects_in_another_type_is_a_cause(rig):
+    drive = Drive(rig)
+    drive.until_mode(Mode.NOMINAL)
+    rig.listen(Detection3DArray, f"{NODE}/objects")
+    drive.feed_until(lambda: "but /rig reads vision_msgs/msg/Detection3DArray" in said(rig.status))
+    assert rig.status.mode == Mode.DEFENSIVE
+
+
+def test_two_publishers_on_a_sources_topic_or_on_the_vehicles_are_named_until_one_falls_silent(rig):
+    drive = Drive(rig)
+    drive.until_mode(Mode.NOMINAL)
+    own = drive.sources["stereo"], drive.ego
+    rivals = [rig.node.create_publisher(each.msg_type, each.topic_name, 100) for each in own]
+
+    def take_turns():
+        drive.step()
+        drive.sources["stereo"], drive.ego = rivals if drive.frames % 2 else own
+
+    rig.until(
+        lambda: all(f"{topic} has 2 publishers" in said(rig.status) for topic in ("/stereo", "/twist")), take_turns
+    )
+    assert (rig.status.mode, rig.status.sources[1].healthy) == (Mode.DEFENSIVE, False)
+    drive.feed_until(lambda: rig.status.mode == Mode.NOMINAL)
+
+
+def test_a_source_that_is_made_from_the_monitors_own_objects_is_refused(rig):
+    drive = Drive(rig)
+    drive.until_mode(Mode.NOMINAL)
+    tracker, predictor = Node("tracker"), Node("predictor")
+    for node, reads, makes in ((tracker, f"{NODE}/objects", "/tracks"), (predictor, "/tracks", "/stereo")):
+        node.create_subscription(UncertainDetections, reads, lambda _: None, 1)
+        node.create_publisher(UncertainDetections, makes, 1)
+    drive.feed_until(lambda: "/predictor makes it from the monitor's own objects" in reasons(rig)["stereo"])
+    assert [source.healthy for source in drive.run(1).sources] == [True, False]
 
 
 def test_a_static_transform_from_before_the_start_and_before_the_clock_is_used(rig):

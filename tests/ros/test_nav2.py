@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.ros.rig import GIVE_UP, Drive
+from tests.ros.rig import GIVE_UP, Drive, Node, said
 from uncertainty_monitor.status import Mode
 
 pytest.importorskip("nav2_msgs")
@@ -16,8 +16,10 @@ from rclpy.qos import qos_profile_system_default
 from ruamel.yaml import YAML
 from std_msgs.msg import Bool
 
-FRAGMENT = YAML(typ="safe").load(Path(__file__).parents[2] / "params/nav2/twist_mux.yaml")
-(STOP,), (LOCK,) = (FRAGMENT["twist_mux"]["ros__parameters"][group].values() for group in ("topics", "locks"))
+PARAMS = Path(__file__).parents[2] / "params"
+FRAGMENT = YAML(typ="safe").load(PARAMS / "nav2/twist_mux.yaml")
+(SECTION,) = FRAGMENT.values()
+(STOP,), (LOCK,) = (SECTION["ros__parameters"][group].values() for group in ("topics", "locks"))
 
 
 class Mux:
@@ -78,9 +80,38 @@ def test_the_limit_and_the_lock_follow_every_mode_and_back_and_end_on_a_stop(rig
     assert (percents.count(0), max(percents)) == (2, 100)  # The vehicle was faster than its stated maximum.
 
 
-def test_the_zero_can_be_stamped_and_a_killed_monitor_locks_by_its_silence(rig):
+@pytest.mark.parametrize("namespace", ["/", "/robot1", "/hall/robot1"])
+@pytest.mark.parametrize("path", sorted(set(PARAMS.glob("*.yaml")) | set(PARAMS.glob("nav2/*"))), ids=lambda p: p.name)
+def test_every_shipped_file_reaches_its_nodes_in_any_namespace(ros, path, namespace):  # noqa: ARG001
+    for key in YAML(typ="safe").load(path):
+        node = Node(
+            key.rpartition("/")[2],
+            namespace=namespace,
+            cli_args=["--ros-args", "--params-file", str(path)],
+            automatically_declare_parameters_from_overrides=True,
+            start_parameter_services=False,
+        )
+        assert any(node.get_parameters_by_prefix(group) for group in ("locks", "sources")) or node.has_parameter(
+            "model"
+        )
+        node.destroy_node()
+
+
+def test_a_lock_that_nothing_reads_is_a_cause_until_twist_mux_comes(rig):
+    rig.listen(SpeedLimit, "speed_limit")
+    drive = Drive(rig, "outputs:=[nav2]", "policy.defensive_speed:=5", heard=False)
+    drive.feed_until(lambda: rig.status.ready and "speed_limit" not in said(rig.status))
+    assert drive.run(2).mode == Mode.DEFENSIVE
+    assert "nothing subscribes to /uncertainty_monitor/lock" in said(rig.status)
+    Mux(rig, Twist)
+    drive.until_heard()
+    drive.until_mode(Mode.NOMINAL)
+
+
+def test_the_zero_takes_twist_muxs_type_and_a_killed_monitor_locks_by_its_silence(rig):
     mux = Mux(rig, TwistStamped)
-    drive = Drive(rig, "outputs:=[nav2]", "nav2.stamped:=true")
+    rig.listen(SpeedLimit, "speed_limit")
+    drive = Drive(rig, "outputs:=[nav2]")
     rig.until(mux.stops)
     assert (mux.zeros[-1].header.frame_id, mux.zeros[-1].twist) == ("base_link", Twist())
     drive.until_mode(Mode.NOMINAL)

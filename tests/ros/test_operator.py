@@ -13,6 +13,7 @@ pytest.importorskip("rclpy")
 from rcl_interfaces.srv import DescribeParameters, SetParameters, SetParametersAtomically
 from rclpy.parameter import Parameter
 from uncertainty_monitor.msg import DriverState, MonitorStatus, UncertainDetections
+from uncertainty_monitor.srv import SetInService
 from visualization_msgs.msg import MarkerArray
 
 
@@ -35,7 +36,8 @@ def test_the_policy_changes_live_but_a_bad_value_changes_nothing_and_no_change_r
     answer = rig.call(DescribeParameters, "describe_parameters", names=[*names, "vehicle.width"])
     described = {each.name: each for each in answer.descriptors}
     assert [name for name, each in described.items() if each.read_only] == ["vehicle.width"]
-    assert [name for name in names if not described[name].floating_point_range] == ["policy.latch"]
+    switches = [name for name in names if not described[name].floating_point_range]
+    assert switches == ["policy.object_hazards", "policy.latch"]
     assert described["policy.creep_speed"].description == f"{Policy.model_fields['creep_speed'].description} [m/s]"
     threshold = described["policy.object_threshold"]
     assert threshold.additional_constraints == "above 0 and at most 0.5"
@@ -150,3 +152,20 @@ def test_two_monitors_side_by_side_keep_their_own_inputs_outputs_and_latches(rig
     drive.run(2)
     assert rig.reset(f"/rear{NODE}").success
     assert drive.until(lambda _: not rear[-1].latched).latched
+
+
+def test_an_operator_takes_a_dead_source_out_of_service_and_puts_it_back(rig):
+    drive = Drive(rig)
+    drive.until_mode(Mode.NOMINAL)
+    drive.instead["stereo"] = None
+    drive.until_mode(Mode.DEFENSIVE)
+    refused = rig.call(SetInService, "set_in_service", source="sterio")
+    assert (refused.success, "Use one of lidar, stereo" in refused.message) == (False, True)
+
+    assert rig.call(SetInService, "set_in_service", source="stereo", in_service=False).success
+    assert drive.until_mode(Mode.NOMINAL).out_of_service == ["stereo"]
+    assert "stereo is out of service" in rig.output()
+
+    drive.instead.clear()
+    assert rig.call(SetInService, "set_in_service", source="stereo", in_service=True).success
+    assert not drive.until(lambda status: all(source.healthy for source in status.sources)).out_of_service

@@ -60,8 +60,9 @@ class Robot:
 
 def test_the_gate_holds_passes_limits_brakes_and_passes_again_and_ends_on_zero(rig):
     settings = "outputs:=[twist]", "twist.timeout:=1000", "vehicle.deceleration:=5", "policy.stop_dwell:=3"
-    drive = Drive(rig, *settings, program=(sys.executable, "-c", COUNTED))
+    drive = Drive(rig, *settings, program=(sys.executable, "-c", COUNTED), heard=False)
     robot = Robot(rig, ASKED)
+    drive.until_heard()
     robot.until(lambda: len(robot.heard) > 10)
     assert all(twist == Twist() for twist in robot.twists())
 
@@ -101,10 +102,11 @@ def test_the_gate_holds_passes_limits_brakes_and_passes_again_and_ends_on_zero(r
 
 
 def test_a_stamped_command_expires_while_the_clock_is_paused_and_a_killed_gate_is_silent(rig):
-    drive = Drive(rig, "outputs:=[twist]", "twist.stamped:=true", "twist.timeout:=0.3")
+    drive = Drive(rig, "outputs:=[twist]", "twist.timeout:=0.3", heard=False)
     command = TwistStamped(twist=ASKED)
     command.header.frame_id, command.header.stamp = "chassis", to_stamp(drive.now)
     robot = Robot(rig, command, QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT))
+    drive.until_heard()
     drive.until_mode(Mode.NOMINAL)
     robot.until_it_passes()
     rig.until(robot.stands)
@@ -120,6 +122,16 @@ def test_a_stamped_command_expires_while_the_clock_is_paused_and_a_killed_gate_i
     robot.ask()
     rig.spin(0.3)
     assert not robot.heard
+
+
+@pytest.mark.parametrize(("planner", "base"), [(Twist, TwistStamped), (TwistStamped, Twist)])
+def test_the_planner_and_the_base_each_get_their_own_type(rig, planner, base):
+    commands, heard = rig.node.create_publisher(planner, IN, 10), rig.listen(base, OUT)
+    drive = Drive(rig, "outputs:=[twist]")
+    drive.until_mode(Mode.NOMINAL)
+    command = ASKED if planner is Twist else TwistStamped(twist=ASKED)
+    rig.until(lambda: heard and getattr(heard[-1], "twist", heard[-1]) == ASKED, lambda: commands.publish(command))
+    assert rig.status.mode == Mode.NOMINAL
 
 
 def test_in_shadow_mode_commands_pass_in_a_stop_and_nothing_is_added_or_locked(rig):

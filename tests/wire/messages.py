@@ -286,6 +286,7 @@ statuses = st.builds(
     *(st.integers(0, 2 * 10**18), st.sampled_from(Mode), _flags, _flags, _figures, _figures, _texts),
     *(st.lists(element, max_size=3).map(tuple) for element in (_texts, _sources)),
     *(_flags, _flags, _flags, _figures, _flags, st.lists(_details, max_size=3).map(tuple)),
+    *(st.integers(0, 2 * 10**18), _texts, st.lists(_texts, max_size=3).map(tuple)),
 )
 
 

@@ -41,6 +41,7 @@ def test_rosbags_reads_the_status_back(status):
     expected = status._asdict() | {"causes": list(status.causes), "sources": [s._asdict() for s in status.sources]}
     expected["header"] = {"stamp": time(status.stamp), "frame_id": ""}
     expected["details"] = [each._asdict() | {"since": time(each.since)} for each in status.details]
+    expected |= {"mode_since": time(status.mode_since), "out_of_service": list(status.out_of_service)}
     del expected["stamp"]
     assert plain(decode(encode_status(status), STATUS)) == expected
 
@@ -99,7 +100,7 @@ def test_the_constants_of_the_message_are_the_causes_and_their_codes():
 @given(status=statuses)
 def test_a_status_of_the_first_version_is_upgraded_with_its_new_fields_marked_unknown(status):
     unknown = (CauseDetail(0, "", 0, 0),) * len(status.causes)
-    expected = status._replace(clear_distance=math.nan, can_reset=False, details=unknown)
+    expected = Status(*status[:12], clear_distance=math.nan, details=unknown)
     assert upgrade_status(as_first_recorded(status)) == encode_status(expected)
 
 

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rosbags.typesys import Stores, get_typestore
 
-from uncertainty_monitor.wire.twist import TwistCodec
+from uncertainty_monitor.wire.twist import TwistCodec, twist_types
 
 STORE = get_typestore(Stores.ROS2_HUMBLE)
+STAMPED, PLAIN = twist_types(stamped=True)
 ZERO = (0.0,) * 6
 velocities = st.tuples(*[st.floats(-50, 50)] * 6)
 
@@ -23,27 +24,30 @@ def serialized(velocity, frame=None, stamp=(7, 8)):
 
 @given(velocities, st.none() | st.text("abé_", max_size=20), st.floats(0.01, 1))
 def test_all_components_are_scaled_together_so_curvature_and_header_are_kept(velocity, frame, share):
-    codec, scaled = TwistCodec("base_link", stamped=frame is not None), [share * part for part in velocity]
-    assert codec.read(serialized(velocity, frame)) == velocity
-    assert codec.write(share) == serialized(scaled, frame)
-    assert codec.write(share, 3_000_000_004) == serialized(scaled, frame, (3, 4))
+    codec, scaled = TwistCodec("base_link"), [share * part for part in velocity]
+    kind = PLAIN if frame is None else STAMPED
+    assert codec.read(kind, serialized(velocity, frame)) == velocity
+    assert codec.write(kind, share) == serialized(scaled, frame)
+    assert codec.write(PLAIN, share) == serialized(scaled, None)
+    assert codec.write(kind, share, 3_000_000_004) == serialized(scaled, frame, (3, 4))
 
 
 def test_zero_is_plain_zero_before_any_command_and_after_nan():
-    codec = TwistCodec("base_link", stamped=True)
-    assert codec.write(0, 7_000_000_008) == serialized(ZERO, "base_link")
-    codec.read(serialized((math.nan, -1.0, 0.0, 0.0, 0.0, math.inf), "odom"))
-    assert codec.write(0) == serialized(ZERO, "odom")
+    codec = TwistCodec("base_link")
+    assert codec.write(STAMPED, 0, 7_000_000_008) == serialized(ZERO, "base_link")
+    codec.read(STAMPED, serialized((math.nan, -1.0, 0.0, 0.0, 0.0, math.inf), "odom"))
+    assert codec.write(STAMPED, 0) == serialized(ZERO, "odom")
 
 
 @pytest.mark.parametrize("frame", [None, "base_link"])
 def test_a_short_or_foreign_message_is_malformed(frame):
-    codec, data = TwistCodec("", stamped=frame is not None), serialized((1.0,) * 6, frame)
-    assert not any(codec.read(data[:size]) for size in range(len(data)))
-    assert codec.read(b"\0\7" + data[2:]) is None
+    codec, data = TwistCodec(""), serialized((1.0,) * 6, frame)
+    kind = PLAIN if frame is None else STAMPED
+    assert not any(codec.read(kind, data[:size]) for size in range(len(data)))
+    assert codec.read(kind, b"\0\7" + data[2:]) is None
 
 
 @pytest.mark.parametrize("length", [3, 2**32 - 1])
 def test_a_frame_of_the_wrong_length_is_malformed(length):
     data = serialized((1.0,) * 6, "base_link")
-    assert TwistCodec("", stamped=True).read(data[:12] + struct.pack("<I", length) + data[16:]) is None
+    assert TwistCodec("").read(STAMPED, data[:12] + struct.pack("<I", length) + data[16:]) is None

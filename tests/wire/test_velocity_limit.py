@@ -5,9 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uncertainty_monitor.wire.velocity_limit import NO_LIMIT, LimitSchedule
+from uncertainty_monitor.config import Vehicle
+from uncertainty_monitor.status import Mode, Status
+from uncertainty_monitor.wire.velocity_limit import NO_LIMIT, Constraints, LimitSchedule, braking_for, hardest
 
 spells = st.tuples(st.sampled_from([0.0, math.inf]) | st.floats(0, 20), st.integers(1, 45))
+sizes = st.integers(1, 50).map(lambda tenths: tenths / 10)
+constraints = st.builds(lambda braking, down, up: Constraints(-braking, -down, up), sizes, sizes, sizes)
 drives = st.lists(spells, min_size=1, max_size=8).map(lambda spells: [limit for limit, n in spells for _ in range(n)])
 
 
@@ -27,18 +31,19 @@ def test_a_fall_goes_out_at_once_and_a_rise_with_the_next_repeat():
     assert [limit for limit, _ in sent([3.2, 3.1, 2.9, *[3.1] * 5])] == [3, None, 2.5, None, None, None, None, 3]
 
 
-@pytest.mark.parametrize(("limit", "limits", "clears"), [(0.0, 12, 0), (2.0, 12, 0), (math.inf, 3, 3)])
-def test_the_state_is_repeated(limit, limits, clears):
-    messages = sent([limit] * 60)
-    assert sum(each is not None for each, _ in messages) == limits
-    assert sum(each is not None for _, each in messages) == clears
+@pytest.mark.parametrize("limit", [0.0, 2.0])
+def test_a_limit_is_repeated(limit):
+    assert [message for message in sent([limit] * 60) if message != (None, None)] == [(limit, None)] * 12
 
 
-@pytest.mark.parametrize("free", [2, 10, 20, 22])
+def test_a_release_goes_out_once_and_leaves_no_clear_for_a_selector_that_starts_later():
+    assert sent([math.inf] * 60) == [(NO_LIMIT, None), (None, True), (None, False), *[(None, None)] * 57]
+
+
+@pytest.mark.parametrize("free", [2, 3, 10, 20])
 def test_a_limit_that_a_late_clear_could_undo_goes_out_with_every_status(free):
     limits = [limit for limit, _ in sent([math.inf] * free + [2.0] * 60)]
-    cleared = 1 if free < 22 else 21
-    assert set(limits[free : cleared + 21]) == {2.0}
+    assert set(limits[free:22]) == {2.0}
     assert limits[-20:].count(2.0) == 4
 
 
@@ -62,3 +67,33 @@ def test_a_selector_that_starts_at_any_moment_ends_up_right_in_either_order(driv
             for topic, value in order:
                 held = value if topic == "limit" else NO_LIMIT if value else held
             assert held == latched["limit"] <= wanted + 1e-6
+
+
+@pytest.mark.parametrize(
+    ("mode", "emergency", "deceleration"),
+    [(Mode.DEFENSIVE, False, 3.0), (Mode.SAFE_STOP, False, 1.2), (Mode.SAFE_STOP, True, 3.0)],
+)
+def test_the_braking_is_what_the_decision_counts_on_and_is_reached_within_the_reaction_time(
+    mode, emergency, deceleration
+):
+    status = Status(0, mode, True, False, 0, 0, "", (), (), emergency)
+    braking = braking_for(status, Vehicle(deceleration=3, comfortable_deceleration=1.2, reaction_time=0.5))
+    assert braking == (-deceleration, -2 * deceleration, 2 * deceleration)
+
+
+@given(ours=constraints, others=st.lists(constraints, max_size=3))
+def test_whichever_sender_the_selector_chooses_it_brakes_as_hard_as_each_has_asked(ours, others):
+    table = [hardest(ours, others), *others]
+    for chosen in (each for each in table if each.max_jerk == max(other.max_jerk for other in table)):
+        for asked in (ours, *others):
+            assert chosen.min_acceleration <= asked.min_acceleration
+            assert chosen.min_jerk <= asked.min_jerk
+
+
+@given(front=constraints, rear=constraints)
+def test_two_monitors_soon_stop_answering_each_other(front, rear):
+    def exchange(theirs):
+        return hardest(rear, [hardest(front, [theirs])])
+
+    settled = exchange(exchange(rear))
+    assert exchange(settled) == settled

@@ -56,6 +56,7 @@ class MonitorNode:
 
     def run(self) -> None:
         """Monitor until `stop`. However it ends, the last status is SAFE_STOP."""
+        self._survey(monotonic_ns())
         gc.collect()
         gc.freeze()  # A full collection of all that has been imported would stall the node.
         try:

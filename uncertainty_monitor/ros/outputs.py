@@ -13,6 +13,7 @@ from rclpy.publisher import Publisher
 from uncertainty_monitor.config import Config
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.monitor import Monitor
+from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.ros.clocks import LEAST_STEP
 from uncertainty_monitor.ros.graph import listeners, why_unheard
 from uncertainty_monitor.ros.inbox import Inbox
@@ -87,7 +88,9 @@ class Outputs:
                 monitor.settle_output(layout_of(type_name))
         unheard = ", and ".join(filter(None, problems))
         if unheard and unheard != self._unheard:
-            self._node.get_logger().warning(unheard)
+            self._node.get_logger().warning(Cause.OUTPUT_UNHEARD.found(why=unheard).text)
+        elif self._unheard and not unheard:
+            self._node.get_logger().info("all outputs arrive")
         self._unheard = unheard
         monitor.report_unheard(unheard)
 

@@ -1,0 +1,50 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.story import SECOND, Drive
+from uncertainty_monitor.config import Vehicle
+from uncertainty_monitor.policy.causes import Cause
+from uncertainty_monitor.policy.compliance import Compliance
+from uncertainty_monitor.status import DEFENSIVE, SAFE_STOP
+
+STEP = 0.05
+spells = st.tuples(st.floats(0, 15) | st.just(math.inf), st.integers(1, 60))
+
+
+def capped(**options):
+    drive = Drive(**options).run(2)
+    drive.sensors["radar"].silent = True
+    return drive
+
+
+def test_a_vehicle_that_does_not_keep_to_its_limit_is_stopped_and_may_be_reset_once_it_has_slowed():
+    drive = capped(commanding=True)
+    assert 2 < drive.seconds_until_cause(Cause.LIMIT_IGNORED) < 3.5
+    assert (drive.last.mode, drive.last.latched, drive.run(2).reset()) == (SAFE_STOP, True, False)
+    drive.speed = 0.0
+    assert drive.run(0.5).reset()
+
+
+@pytest.mark.parametrize("options", [{"obeys": True}, {"commanding": False}], ids=["obeys", "is not commanded"])
+def test_no_other_vehicle_is(options):
+    assert capped(**options).run(1).modes_over(10) == {DEFENSIVE}
+
+
+@given(spells=st.lists(spells, max_size=8), reaction=st.sampled_from([0.0, 0.5, 1.0, 2.0]), brakes=st.floats(0.5, 6))
+def test_a_vehicle_that_reacts_and_brakes_as_counted_on_follows_any_limit(spells, reaction, brakes):
+    compliance, speed = Compliance(Vehicle(reaction_time=reaction, deceleration=brakes)), 14.0
+    limits = [limit for limit, steps in spells for _ in range(steps)]
+    late = [math.inf] * round(reaction / STEP) + limits
+    assert not compliance.find(math.inf, speed, 0)
+    for step, (limit, felt) in enumerate(zip(limits, late, strict=False), 1):
+        speed = max(min(felt, speed + 2 * STEP, 20), speed - brakes * STEP)
+        assert not compliance.find(limit, speed, round(step * STEP * SECOND))
+
+
+def test_one_wild_reading_of_the_speed_stops_nothing():
+    compliance = Compliance(Vehicle())
+    speeds = [1.5] * 100 + [9.0, math.nan] + [1.5] * 100
+    assert not any(compliance.find(1.5, speed, step * SECOND // 20) for step, speed in enumerate(speeds))
