@@ -28,7 +28,7 @@ SECOND = 1_000_000_000
 FRAME = SECOND // 10
 START = 1000 * SECOND
 #: Seconds. Only a failing test waits this long, or one whose node must first compile.
-GIVE_UP = 180
+GIVE_UP = 15
 #: The longest wait for one message, in seconds.
 TURN = 0.02
 NODE = "/uncertainty_monitor"
@@ -144,14 +144,14 @@ class Rig:
 
 
 class Drive:
-    """Two detectors that agree on some cars, which keep pace with the vehicle at 5 m/s."""
+    """Two detectors that agree on some cars, which keep pace with the vehicle. It starts at 5 m/s, and obeys nothing."""
 
     SETTINGS = ("sources.lidar.topic:=/lidar", "sources.stereo.topic:=/stereo", "ego.topic:=/twist")
 
     def __init__(self, rig, *settings, simulated=True, cars=3, heard=True, **options):
         """With `heard`, it waits until the monitor has found a subscriber for each of its commands."""
         self.rig, self.simulated, self.cars = rig, simulated, cars
-        self.now, self.frames, self.offset = START, 0, 0
+        self.now, self.frames, self.offset, self.speed = START, 0, 0, 5.0
         self.epistemic = {"lidar": 0.05, "stereo": 0.05}
         #: Each source's frame, and how far ahead of the vehicle's that lies.
         self.mounts = dict.fromkeys(self.epistemic, ("base_link", 0.0))
@@ -185,7 +185,7 @@ class Drive:
         self.frames += 1
         header = Header(stamp=to_stamp(self.now + self.offset), frame_id="base_link")
         motion = TwistStamped(header=header)
-        motion.twist.linear.x = 5.0
+        motion.twist.linear.x = self.speed
         self.ego.publish(motion)
         for name, source in self.sources.items():
             if message := self.instead.get(name, self._detections(name, header.stamp)):

@@ -139,7 +139,7 @@ def test_autoware_follows_every_mode_and_back_and_is_left_stopped_by_ctrl_c(rig)
     assert not selector.clears
 
     drive.until_mode(Mode.NOMINAL)
-    drive.feed_until(lambda: selector.is_free() and selector.ignored and graph(rig) == [OK, OK])
+    drive.feed_until(lambda: selector.is_free() and selector.ignored > 1 and graph(rig) == [OK, OK])
     restarted = Selector(rig)
     drive.feed_until(lambda: restarted.limits and (restarted.ignored or restarted.clears))
     assert (restarted.max_velocity, restarted.clears) == (MAX_VEL, [])
@@ -156,6 +156,7 @@ def test_autoware_follows_every_mode_and_back_and_is_left_stopped_by_ctrl_c(rig)
     assert (restarted.table, restarted.clears) == ({NODE: 0}, [])
 
     drive.epistemic = dict.fromkeys(drive.epistemic, 0.05)
+    drive.speed = 0.0
     drive.run(3)
     assert selector.max_velocity == 0
     assert rig.reset().success

@@ -63,6 +63,7 @@ def test_the_limit_and_the_lock_follow_every_mode_and_back_and_end_on_a_stop(rig
     rig.until(lambda: mux.stops() and late_mux.stops() and limits[-1].speed_limit == 0.1)
 
     drive.epistemic = dict.fromkeys(drive.epistemic, 0.05)
+    drive.speed = 0.0
     drive.run(4)
     assert rig.reset().success
     drive.until_mode(Mode.NOMINAL)

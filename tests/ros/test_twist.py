@@ -90,6 +90,7 @@ def test_the_gate_holds_passes_limits_brakes_and_passes_again_and_ends_on_zero(r
     assert late[0] == Twist()
 
     drive.epistemic = dict.fromkeys(drive.epistemic, 0.05)
+    drive.speed = 0.0
     drive.run(4)
     assert rig.reset().success
     drive.until(lambda status: status.speed_limit > 5)

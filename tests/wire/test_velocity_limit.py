@@ -37,7 +37,8 @@ def test_a_limit_is_repeated(limit):
 
 
 def test_a_release_goes_out_once_and_leaves_no_clear_for_a_selector_that_starts_later():
-    assert sent([math.inf] * 60) == [(NO_LIMIT, None), (None, True), (None, False), *[(None, None)] * 57]
+    messages = [message for message in sent([math.inf] * 200) if message != (None, None)]
+    assert messages == [(NO_LIMIT, None), *[(None, True), (None, False)] * 2]
 
 
 @pytest.mark.parametrize("free", [2, 3, 10, 20])

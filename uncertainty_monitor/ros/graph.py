@@ -27,7 +27,7 @@ def listeners(node: Node, topic: str) -> list[Any]:
     ]
 
 
-def why_unheard(publisher: Publisher, type_name: str, subscriptions: list[Any]) -> str:
+def why_unheard(node: Node, publisher: Publisher, type_name: str, subscriptions: list[Any]) -> str:
     """Why none of its listeners gets a publisher's messages, or nothing if one does."""
     topic = publisher.topic_name
     alike = [each.qos_profile for each in subscriptions if each.topic_type == type_name]
@@ -35,14 +35,18 @@ def why_unheard(publisher: Publisher, type_name: str, subscriptions: list[Any]) 
         return f"nothing subscribes to {topic}"
     if not alike:
         return f"{topic} is {type_name}, but {_name_of(subscriptions[0])} reads {subscriptions[0].topic_type}"
-    problem = qos_problem((publisher.qos_profile, qos) for qos in alike)
+    # The graph has the QoS in force, where the publisher's own profile leaves much at "default".
+    own = [
+        each for each in node.get_publishers_info_by_topic(topic) if _name_of(each) == node.get_fully_qualified_name()
+    ]
+    problem = qos_problem((each.qos_profile, qos) for each in own for qos in alike)
     return problem and f"the subscriber to {topic} asks for incompatible QoS: {problem}"
 
 
 def qos_problem(pairs: Iterable[tuple[QoSProfile, QoSProfile]]) -> str:
     """Why no pair of a publisher's and a subscriber's QoS connects, or nothing if one does."""
     verdicts = [qos_check_compatible(offered, asked) for offered, asked in pairs]
-    if any(verdict != QoSCompatibility.ERROR for verdict, _ in verdicts):
+    if not verdicts or any(verdict != QoSCompatibility.ERROR for verdict, _ in verdicts):
         return ""
     return str(verdicts[0][1]).replace("ERROR: ", "").strip(";").lower()
 

@@ -81,7 +81,7 @@ class Outputs:
         readers = listeners(self._node, self._objects_topic)
         # Nothing need read the objects, but a node that means to must get them.
         if readers and self._objects:
-            problems.append(why_unheard(self._objects, self._objects_type, readers))
+            problems.append(why_unheard(self._node, self._objects, self._objects_type, readers))
         for type_name in sorted({each.topic_type for each in readers if kind_of(each.topic_type) is Kind.OBJECTS}):
             with suppress(InputError):
                 message_class(type_name)

@@ -18,6 +18,8 @@ from uncertainty_monitor.status import SAFE_STOP, Status
 NO_LIMIT = 1000.0
 #: Statuses between repeats of a limit, at 20 a second. They are counted, since a clock may stand still or go back.
 _LIMIT_EVERY = 5
+#: Statuses from a release to its clears. The first may overtake the release, which would then stay in the table.
+_CLEARS_AT = 1, 21
 #: Statuses for which a clear may still be on its way, and so undo a later limit. Each of them repeats that limit.
 _CLEAR_UNDER_WAY = 20
 #: 0.3 / 0.1 is just under 3.
@@ -61,7 +63,7 @@ def hardest(ours: Constraints, others: Collection[Constraints]) -> Constraints:
 
 
 class LimitSchedule:
-    """Turns each status's speed limit into the messages that are due. While there is no limit, none are."""
+    """Turns each status's speed limit into the messages that are due. Soon after a release, none are."""
 
     def __init__(self, step: float) -> None:
         self._step = step
@@ -82,7 +84,7 @@ class LimitSchedule:
         if limit < self.sent or (self.sent < NO_LIMIT and self._age >= _LIMIT_EVERY):
             self.sent, self._age = limit, 0
             return limit, clear
-        if self.sent == NO_LIMIT and self._age == 1:
+        if self.sent == NO_LIMIT and self._age in _CLEARS_AT:
             self._since_clear = 0
             return None, True
         if self.sent < NO_LIMIT and self._since_clear <= _CLEAR_UNDER_WAY:

@@ -81,9 +81,9 @@ class AutowareOutput:
             setattr(message.constraints, name, value)
         self._limits.publish(message)
 
-    def _message(self, command: Command, **fields: object) -> Any:
+    def _message(self, topic: Command, **fields: object) -> Any:
         stamp = Time(nanoseconds=self._stamp).to_msg()
-        return command.publisher.msg_type(stamp=stamp, sender=self._sender, **fields)
+        return topic.publisher.msg_type(stamp=stamp, sender=self._sender, **fields)
 
 
 def _installed_types(choice: str) -> list[str]:

@@ -38,4 +38,5 @@ class Command:
 
     def why_unheard(self) -> str:
         """Why nothing that could act on it gets it, or nothing."""
-        return why_unheard(self.publisher, self.type_name, listeners(self._node, self.publisher.topic_name))
+        subscriptions = listeners(self._node, self.publisher.topic_name)
+        return why_unheard(self._node, self.publisher, self.type_name, subscriptions)
