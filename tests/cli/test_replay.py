@@ -1,5 +1,10 @@
 import json
+import signal
+import subprocess
+import sys
 from pathlib import Path
+
+import pytest
 
 from tests.offline.recordings import contents
 
@@ -51,3 +56,20 @@ def test_a_bag_that_fails_only_the_second_file_keeps_its_replay(run):
     assert ran.status == 2
     assert ran.err.startswith("error: with other.yaml: drive.mcap: no messages on /absent")
     assert Path("out/drive").is_dir()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=lambda ending: ending.name)
+def test_a_killed_replay_leaves_no_hidden_folder_for_good(run, ending):
+    script = f"""
+import os
+from uncertainty_monitor import cli
+from uncertainty_monitor.offline import replay_job
+replay_job._compile_once = lambda: None
+replay_job.drive = lambda *_, **__: os.kill(os.getpid(), {ending.value})
+cli.main()
+"""
+    status = subprocess.run([sys.executable, "-c", script, *REPLAY.split()], check=False).returncode
+    assert status == (-ending if ending == signal.SIGKILL else 128 + ending)
+    if ending == signal.SIGKILL:
+        assert run(REPLAY).status == 0
+    assert list(Path("out").glob(".*")) == []

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -28,7 +31,7 @@ from uncertainty_monitor.cli import (
     watch,
 )
 from uncertainty_monitor.cli.settings import WithInputSettings, WithSettings
-from uncertainty_monitor.cli.terminal import BAD_INPUT, SYSTEM_FAILURE, complain
+from uncertainty_monitor.cli.terminal import BAD_INPUT, SIGNALLED, SYSTEM_FAILURE, complain
 from uncertainty_monitor.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -70,10 +73,24 @@ def _options(
     """Judge what perception says, and slow or stop the vehicle when it cannot be trusted."""
 
 
+@contextmanager
+def _exit_on_signals() -> Iterator[None]:
+    """Have SIGTERM and SIGHUP clean up as Ctrl-C does. One that is ignored, as under nohup, stays so."""
+    fatal = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, lambda received, _: sys.exit(SIGNALLED + received))
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def main() -> None:
     """Run the command line. What the user can put right is one line, never a traceback."""
     try:
-        app(prog_name="uncertainty-monitor")
+        with _exit_on_signals():
+            app(prog_name="uncertainty-monitor")
     except InputError as error:
         complain(str(error))
         sys.exit(BAD_INPUT)

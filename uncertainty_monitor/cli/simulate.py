@@ -6,7 +6,6 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from textwrap import shorten
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -102,12 +101,13 @@ def _run_many(config: Config, model: Model | None, seed: int, count: int, cluste
 def _node(config: Config, types: Mapping[str, str], domain: int | None) -> Iterator[Guard]:
     from uncertainty_monitor.offline.simulate.files import write_parameters
     from uncertainty_monitor.offline.simulate.scenario import OBJECTS
+    from uncertainty_monitor.offline.temporary import temporary_folder
     from uncertainty_monitor.ros.live import live_monitor
 
     say("waiting for monitor_node")
     with (
-        TemporaryDirectory() as scratch,
-        live_monitor(types, OBJECTS, write_parameters(Path(scratch), config), domain) as guard,
+        temporary_folder() as scratch,
+        live_monitor(types, OBJECTS, write_parameters(scratch, config), domain) as guard,
     ):
         yield guard
 

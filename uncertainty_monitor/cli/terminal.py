@@ -8,6 +8,8 @@ import typer
 
 #: Exit statuses.
 SYSTEM_FAILURE, BAD_INPUT = 1, 2
+#: Added to a signal's number, as a shell does.
+SIGNALLED = 128
 #: Rich's style for each mode.
 MODE_STYLES = {"NOMINAL": "green", "DEFENSIVE": "yellow", "SAFE_STOP": "bold red"}
 

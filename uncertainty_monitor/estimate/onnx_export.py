@@ -8,8 +8,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -34,6 +32,7 @@ from uncertainty_monitor.estimate.onnx_file import (
 from uncertainty_monitor.estimate.onnx_masks import mask_dropouts, mask_head
 from uncertainty_monitor.estimate.onnx_session import session_options
 from uncertainty_monitor.estimate.torch_network import Detector
+from uncertainty_monitor.offline.temporary import temporary_folder
 
 _OPSET = 18
 _HALF, _SINGLE = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
@@ -130,8 +129,8 @@ def _folded(model: onnx.ModelProto) -> onnx.ModelProto:
         model = optimizer.optimize(model)
     options = session_options()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC  # Standard operators only.
-    with TemporaryDirectory() as folder:
-        options.optimized_model_filepath = str(Path(folder, "folded.onnx"))
+    with temporary_folder() as folder:
+        options.optimized_model_filepath = str(folder / "folded.onnx")
         onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
         folded = onnx.load(options.optimized_model_filepath)
     onnx_file.replace(folded.opset_import, list(model.opset_import))

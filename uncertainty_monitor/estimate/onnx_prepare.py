@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import torch
 
@@ -20,6 +19,7 @@ from uncertainty_monitor.estimate.onnx_masks import expose_classifier, mask_head
 from uncertainty_monitor.estimate.onnx_network import Runner
 from uncertainty_monitor.estimate.settings import Settings
 from uncertainty_monitor.estimate.torch_network import Detector
+from uncertainty_monitor.offline.destination import staged
 
 #: What a model that takes any size is tried at.
 _TRIAL_SIZE = (640, 640)
@@ -79,9 +79,7 @@ def _is_ours(path: Path) -> bool:
 def _written(model: onnx.ModelProto, out: Path) -> Iterator[OnnxFile]:
     """The model, read back from a hidden file that becomes `out` if the context ends without an error."""
     onnx.helper.set_model_props(model, onnx_file.metadata(model) | {PREPARED: __version__})
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".unfinished-", dir=out.parent) as hidden:
+    with staged(out.parent) as hidden:
         with explained(f"{out}: cannot be written"):
-            (new := Path(hidden, out.name)).write_bytes(model.SerializeToString())
+            (new := hidden / out.name).write_bytes(model.SerializeToString())
         yield OnnxFile(new)
-        new.replace(out)

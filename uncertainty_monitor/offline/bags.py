@@ -10,11 +10,10 @@ import re
 import struct
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from operator import itemgetter
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import zstandard
@@ -24,11 +23,12 @@ from ruamel.yaml.error import YAMLError
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.offline import mcap_file, sqlite_file
 from uncertainty_monitor.offline.storage import BagTopic, Batch, Message, Storage
+from uncertainty_monitor.offline.temporary import temporary_folder
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-__all__ = ["CLOCK", "METADATA", "Bag", "BagTopic", "Message", "stem"]
+__all__ = ["CLOCK", "METADATA", "Bag", "BagTopic", "Message", "holds_messages", "stem"]
 
 CLOCK = "/clock"
 METADATA = "metadata.yaml"
@@ -156,7 +156,7 @@ class Bag:
         return plain
 
     def _scratch(self) -> Path:
-        return Path(self._resources.enter_context(TemporaryDirectory(prefix="uncertainty-monitor-")))
+        return self._resources.enter_context(temporary_folder())
 
     @contextmanager
     def _named(self) -> Iterator[None]:
@@ -166,6 +166,13 @@ class Bag:
             raise InputError(f"{self.path}: {error}") from None
         except OSError as error:
             raise InputError(f"{self.path}: cannot be read: {error}") from None
+
+
+def holds_messages(path: Path) -> bool:
+    """Whether any message can be read from a bag whose writing failed."""
+    with suppress(InputError), Bag(path) as bag:
+        return any(map(bag.has, bag.topics))
+    return False
 
 
 def stem(path: Path) -> str:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import errno
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.offline.bag_writer import storage_path
 from uncertainty_monitor.offline.bags import METADATA, stem
+from uncertainty_monitor.offline.temporary import move_into_place, temporary_folder
 
 SUMMARY, REPORT, JUNIT = "summary.json", "report.html", "junit.xml"
 #: Every output names this as its generator, which is how a later replay knows it.
@@ -23,6 +24,7 @@ _MARKS = {
     JUNIT: f'<testsuites name="{GENERATOR}"',
 }
 _HEAD_BYTES = 512
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 def output_names(bags: Sequence[Path]) -> list[str]:
@@ -83,15 +85,14 @@ def _seal(content: bytes) -> bytes:
 def staged(out: Path) -> Iterator[Path]:
     """A hidden folder to write in. What it holds takes its place in `out` if the context ends without an error."""
     out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".unfinished-", dir=out) as hidden:
-        new, old = Path(hidden, "new"), Path(hidden, "old")
-        new.mkdir()
-        old.mkdir()
-        yield new
-        for finished in sorted(new.iterdir()):
-            if (out / finished.name).is_dir():
-                (out / finished.name).rename(old / finished.name)
-            finished.replace(out / finished.name)
+    try:
+        with temporary_folder(out) as new:
+            yield new
+            move_into_place(new)
+    except OSError as error:
+        if error.errno in _NO_ROOM and not error.filename:  # A failed write does not say where.
+            error.filename = str(out.absolute())
+        raise
 
 
 def remove_stale(target: Path) -> None:
