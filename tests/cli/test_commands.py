@@ -5,7 +5,7 @@ import pytest
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from tests.offline.recordings import only_drive, read, real
+from tests.offline.recordings import full_disk, only_drive, read, real
 from uncertainty_monitor import __version__
 from uncertainty_monitor.config import parse
 from uncertainty_monitor.params import dump
@@ -27,6 +27,21 @@ def test_init_then_replay_needs_no_editing(run, tmp_path):
     assert (ran.status, ran.err) == (0, "")
     assert "0 safe stops" in ran.out
     assert only_drive(tmp_path / "out")["mode_changes"][-1]["mode"] == "NOMINAL"
+
+
+def test_init_on_a_full_disk_says_where_and_leaves_nothing_in_its_way(run, tmp_path):
+    run("init drive.mcap --out compiled.yaml")  # So that numba has no cache to write.
+    before = set(tmp_path.iterdir())
+    with full_disk():
+        ran = run("init drive.mcap --out found.yaml")
+    assert set(tmp_path.iterdir()) == before
+    assert (ran.status, ran.err) == (1, f"error: {tmp_path}: File too large\n")
+
+
+def test_init_fills_an_empty_file(run, tmp_path):
+    (tmp_path / "found.yaml").touch()
+    assert run("init drive.mcap --out found.yaml").status == 0
+    assert "/lidar/objects" in (tmp_path / "found.yaml").read_text()
 
 
 def test_the_real_autoware_bag_goes_through_init_and_replay_with_no_stop(run, tmp_path):

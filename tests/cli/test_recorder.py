@@ -10,7 +10,7 @@ import pytest
 from rosbags.highlevel import AnyReader
 
 from tests.estimate.examples import blocks, run_examples
-from tests.offline.recordings import only_drive
+from tests.offline.recordings import full_disk, only_drive
 from uncertainty_monitor import model, params
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate import from_boxes
@@ -95,6 +95,14 @@ def test_init_finds_a_recorded_camera_and_rosbags_reads_the_rig(run):
     eye = mounts.transforms[1]
     assert (eye.header.frame_id, eye.child_frame_id, eye.transform.translation.x) == ("roof", "eye", 0.5)
     assert (eye.transform.rotation.x, ego.twist.linear.x, ego.twist.angular.z) == (-0.5, -2, 0.25)
+
+
+def test_a_recording_that_a_full_disk_took_nothing_of_does_not_block_the_next(tmp_path):
+    bag = Recorder(tmp_path / "bag")
+    bag.ego(START, 1)
+    with pytest.raises(OSError, match="too large"), full_disk():
+        bag.close()
+    assert not (tmp_path / "bag").exists()
 
 
 def test_an_exception_loses_nothing_and_the_bag_is_never_overwritten(tmp_path):

@@ -2,7 +2,9 @@
 
 import json
 import os
+import resource
 import struct
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -103,6 +105,17 @@ def read(path):
 def only_drive(folder):
     (drive,) = json.loads((folder / "summary.json").read_text())["bags"]
     return drive
+
+
+@contextmanager
+def full_disk():
+    """No file can grow. It needs no rights, and leaves folders and empty files to be made, as a full disk does."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def contents(folder):

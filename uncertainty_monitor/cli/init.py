@@ -13,22 +13,22 @@ from uncertainty_monitor.errors import InputError
 
 def init(
     bag: Annotated[Path, typer.Argument(metavar="BAG", help="A rosbag2 folder, or an .mcap or .db3 file.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The parameter file to write. It must not exist.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The parameter file to write. It must be new or empty.")],
 ) -> None:
     """Find a bag's topics and what each source covers, and write parameters for them."""
     from uncertainty_monitor.offline.bags import Bag
+    from uncertainty_monitor.offline.destination import staged
     from uncertainty_monitor.offline.survey import survey
     from uncertainty_monitor.params import dump
 
-    if out.exists():
-        raise InputError(f"{out} exists already. Remove it, or choose another --out")
+    _check_vacant(out)
     with Bag(bag) as recording:
         config, notes = survey(recording)
     advice = "Check each source's range, field_of_view, classes and sensor, and set the vehicle's size and speed."
     text = dump(config, [f"Parameters for {bag}. {advice}", *notes])
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with out.open("x", encoding="utf-8") as file:
-        file.write(text)
+    with staged(out.parent) as folder:
+        (folder / out.name).write_text(text, "utf-8")
+        _check_vacant(out)
     for name, source in config.sources.items():
         say(f"Source {name}: {source.topic}" + (f", with {source.camera_info}" if source.camera_info else ""))
         covered = {
@@ -45,3 +45,8 @@ def init(
     for note in notes:
         say(note)
     say(f"Wrote {out}")
+
+
+def _check_vacant(out: Path) -> None:
+    if out.is_symlink() or (out.exists() and not (out.is_file() and out.stat().st_size == 0)):
+        raise InputError(f"{out} exists already. Remove it, or choose another --out")

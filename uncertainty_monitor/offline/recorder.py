@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,8 @@ from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.boxes import BoxFormat, Names, from_boxes
 from uncertainty_monitor.estimate.estimates import Estimates, split_stamp
 from uncertainty_monitor.offline import rig_messages
-from uncertainty_monitor.offline.bag_writer import BagWriter
+from uncertainty_monitor.offline.bag_writer import BagWriter, storage_path
+from uncertainty_monitor.offline.bags import METADATA, holds_messages
 from uncertainty_monitor.offline.truth import TRUTH_TOPIC
 from uncertainty_monitor.wire import layout_of
 from uncertainty_monitor.wire.families import CAMERA, FLAT, TRANSFORMS
@@ -39,6 +40,7 @@ class Recorder:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).expanduser()
         self._files = ExitStack()
+        self._files.callback(self._remove_if_unusable)
         try:
             self._bag = self._files.enter_context(BagWriter(self.folder, "uncertainty-monitor recorder"))
         except FileExistsError as error:
@@ -123,6 +125,13 @@ class Recorder:
             self._channels[topic] = self._bag.add_topic(topic, layout_of(type_name), latched=turn == _RIG)
         offset = self._spool.tell()
         self._waiting[topic, stamp] = int(arrival), turn, self._channels[topic], offset, self._spool.write(data)
+
+    def _remove_if_unusable(self) -> None:
+        """A full disk may leave a bag with nothing in it, which would only block the next attempt."""
+        if not (self.folder / METADATA).exists() and not holds_messages(self.folder):
+            storage_path(self.folder).unlink(missing_ok=True)
+            with suppress(OSError):
+                self.folder.rmdir()
 
     def _check_open(self) -> None:
         if self._spool.closed:
