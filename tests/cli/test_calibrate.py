@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.offline.recordings import MISCALIBRATED, OBJECTS, contents, only_drive, simulated, write_mcap
+from tests.offline.recordings import MISCALIBRATED, OBJECTS, contents, edit_json, only_drive, simulated, write_mcap
 from uncertainty_monitor import model, params
 from uncertainty_monitor.offline.truth import TRUTH_TOPIC
 from uncertainty_monitor.wire import ObjectReader, ObjectWriter, layout_of
@@ -72,6 +72,14 @@ def test_a_lone_timid_source_is_fitted_with_labels_and_refused_where_hindsight_w
     assert (ran.status, (tmp_path / "fitted.yaml").exists()) == (2, False)
     assert "too low to learn from without labels" in ran.err
     assert run(f"{CALIBRATE} fitted.yaml {TRUTH}").status == 0
+
+
+def test_an_edited_model_is_not_replaced(run, tmp_path):
+    run(f"{CALIBRATE} fitted.yaml")
+    edit_json(tmp_path / "fitted.model.json", fitted_with="labels")
+    before = contents(tmp_path)
+    assert "fitted.model.json has been edited" in run(f"{CALIBRATE} fitted.yaml").err
+    assert contents(tmp_path) == before
 
 
 def test_a_second_run_keeps_a_namespaced_key_and_replaces_the_first_unless_it_was_edited(run, tmp_path):

@@ -5,7 +5,18 @@ from pathlib import Path
 import pytest
 from mcap.reader import make_reader
 
-from tests.offline.recordings import CLEAR, SECOND, chatter, clock, contents, layout_for, read, simulated, write_mcap
+from tests.offline.recordings import (
+    CLEAR,
+    SECOND,
+    chatter,
+    clock,
+    contents,
+    edit_json,
+    layout_for,
+    read,
+    simulated,
+    write_mcap,
+)
 from tests.wire.messages import FIRST_STATUS, STATUS, as_first_recorded
 from uncertainty_monitor.offline.bag_writer import BagWriter
 from uncertainty_monitor.offline.bags import Bag
@@ -91,8 +102,44 @@ def test_a_second_run_replaces_its_own_clips_and_nothing_else(run, outage):
     assert "holds clips of" in run(MINE, "drive.mcap").err
     Path("clips", index()["clips"][0]["name"], "labels.txt").write_text("mine")
     before = contents(Path("clips"))
-    assert "is not just what `mine` wrote" in run(MINE, "outage.mcap").err
+    assert "has been edited" in run(MINE, "outage.mcap").err
     assert contents(Path("clips")) == before
+
+
+@pytest.mark.parametrize(
+    ("files", "older", "changes"),
+    [
+        ("*/cause.json", False, {"cause": "a cyclist"}),
+        ("*/cause.json", True, {"score": 99}),
+        ("index.json", False, {"reviewed": True}),
+    ],
+)
+def test_a_second_run_replaces_nothing_once_a_file_is_edited(run, outage, files, older, changes):
+    run(MINE, write_mcap(Path("outage.mcap"), outage))
+    for path in Path("clips").rglob("*.json") if older else ():
+        edit_json(path, "checksum")
+    edit_json(next(Path("clips").glob(files)), **changes)
+    before = contents(Path("clips"))
+    ran = run(MINE, "outage.mcap")
+    assert contents(Path("clips")) == before
+    assert (ran.status, "has been edited" in ran.err) == (2, True)
+
+
+def test_an_edited_clip_outlasts_a_run_that_no_longer_picks_it(run, outage):
+    run(MINE, write_mcap(Path("outage.mcap"), outage))
+    edit_json(cause := next(Path("clips").glob("*/cause.json")), label="a cyclist")
+    assert run(MINE, "outage.mcap", "--budget", 0.01).status == 0
+    assert index()["clips"] == []
+    assert "a cyclist" in cause.read_text()
+
+
+def test_clips_from_before_the_checksums_are_still_replaced(run, outage):
+    run(MINE, write_mcap(Path("outage.mcap"), outage))
+    first = contents(Path("clips"))
+    for path in Path("clips").rglob("*.json"):
+        edit_json(path, "checksum")
+    assert run(MINE, "outage.mcap").status == 0
+    assert contents(Path("clips")) == first
 
 
 def test_a_bad_budget_or_recorder_parameter_gets_one_line(run):

@@ -31,6 +31,34 @@ def test_an_earlier_runs_verdicts_never_stand_for_a_later_one(run):
     assert not Path("out/junit.xml").exists()
 
 
+@pytest.mark.parametrize("name", ["summary.json", "report.html", "junit.xml", "drive/metadata.yaml"])
+def test_edited_output_is_never_replaced(run, name):
+    Path("expect.yaml").write_text("max_safe_stops: 0")
+    run(f"{REPLAY} --expect expect.yaml")
+    path = Path("out", name)
+    path.write_text(path.read_text().replace("drive", "monday"))
+    before = contents(Path("out"))
+    assert f"{path} has been edited" in run(f"{REPLAY} --expect expect.yaml").err
+    run(REPLAY)
+    assert contents(Path("out"))[Path(name)] == before[Path(name)]
+
+
+def test_output_that_is_only_formatted_anew_is_replaced(run):
+    run(REPLAY)
+    first, summary, report = contents(Path("out")), Path("out/summary.json"), Path("out/report.html")
+    summary.write_text(json.dumps(json.loads(summary.read_text()), indent=4))
+    report.write_bytes(report.read_bytes().replace(b"\n", b"\r\n"))
+    assert run(REPLAY).status == 0
+    assert contents(Path("out")) == first
+
+
+def test_the_demo_replaces_no_replay_of_other_drives(run):
+    run(REPLAY)
+    before = contents(Path("out"))
+    assert "is not the demo's" in run("demo --out out").err
+    assert contents(Path("out")) == before
+
+
 def test_another_tools_junit_is_left_alone(run):
     Path("out").mkdir()
     Path("out/junit.xml").write_text("mine")

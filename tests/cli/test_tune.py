@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.offline.recordings import CLEAR, contents
+from tests.offline.recordings import CLEAR, contents, edit_json
 from uncertainty_monitor import model, params
 from uncertainty_monitor.offline.simulate import record
 
@@ -38,6 +38,13 @@ def test_a_bad_bag_is_told_and_the_others_are_tuned_on_again_and_again(run, tmp_
         assert (ran.status, ran.err) == (2, "error: absent: there is no such bag\n")
         assert "it is unchanged" in ran.out
         assert params.load(tmp_path / "tuned.yaml") == params.load(tmp_path / "params.yaml")
+
+
+def test_an_edited_record_is_not_replaced(run, tmp_path):
+    run(f"{TUNE} tuned.yaml")
+    edit_json(tmp_path / "tuned.tuning.json", note="approved")
+    assert "tuned.tuning.json has been edited" in run(f"{TUNE} tuned.yaml").err
+    assert "approved" in (tmp_path / "tuned.tuning.json").read_text()
 
 
 def test_a_damaged_record_is_refused_in_one_line(run, tmp_path):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.offline.recordings import SECOND, START, contents, layout_for, read
+from tests.offline.recordings import SECOND, START, contents, edit_json, layout_for, read
 from uncertainty_monitor.clips.clip import CAUSE, Channel, Clip, Entry
 from uncertainty_monitor.clips.cutter import Cutter
 from uncertainty_monitor.clips.scribe import HEADROOM, Scribe
@@ -67,6 +67,17 @@ def test_the_quota_leaves_whatever_someone_has_touched_or_put_there(tmp_path):
     before = contents(tmp_path)
     record(tmp_path, (Trigger.MODE, 10), quota=1)
     assert contents(tmp_path) == before
+
+
+def test_the_quota_leaves_a_clip_whose_cause_is_edited_and_counts_one_from_before_the_checksums(tmp_path):
+    record(tmp_path, *[(Trigger.MODE, 10)] * 4)
+    causes = sorted(tmp_path.glob(f"*/{CAUSE}"))
+    edit_json(causes[0], seconds=2)
+    edit_json(causes[1], "checksum", cause="a cyclist")
+    edit_json(causes[2], "checksum", label="a cyclist")
+    edit_json(causes[3], "checksum")
+    record(tmp_path, quota=1)
+    assert numbers(tmp_path) == [1, 2, 3]
 
 
 def test_a_full_disk_costs_only_the_open_clip_and_says_so(tmp_path, monkeypatch):

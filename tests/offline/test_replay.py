@@ -173,6 +173,14 @@ def test_what_is_not_a_replays_output_is_never_replaced(bag, out, theirs):
     assert contents(out) == before
 
 
+@pytest.mark.parametrize("theirs", ["summary.json", "drive/notes.txt"])
+def test_what_is_edited_or_added_during_a_run_is_not_replaced(bag, out, theirs):
+    replay([bag], CONFIG, out)
+    with pytest.raises(InputError, match="has been edited"):
+        replay([bag], CONFIG, out, lambda *_: (out / theirs).write_text("mine"))
+    assert (out / theirs).read_text() == "mine"
+
+
 @pytest.mark.parametrize("destination", ["out", "out/drive", "out/drive/inner"])
 def test_an_input_is_never_written_over_or_into_even_if_it_is_a_replays_output(bag, out, tmp_path, destination):
     replay([bag], CONFIG, out)

@@ -16,7 +16,9 @@ def demo(
 ) -> None:
     """Simulate a drive and replay it. This needs no ROS."""
     from uncertainty_monitor.offline.simulate import NOTICE, write_demo
+    from uncertainty_monitor.offline.simulate.demo import check_replay
 
+    check_replay(out)
     say(NOTICE)
     bag, params = write_demo(out / "input")
     run([bag], params, out, note=NOTICE)

@@ -15,6 +15,7 @@ from uncertainty_monitor.clips.triggers import Event, Trigger
 from uncertainty_monitor.errors import MalformedMessageError
 from uncertainty_monitor.offline.bag_writer import BagWriter, storage_path
 from uncertainty_monitor.offline.bags import METADATA
+from uncertainty_monitor.offline.checksum import CHECKSUM, dump_json, is_edited
 from uncertainty_monitor.wire import Layout, read_transforms
 from uncertainty_monitor.wiring import TF_STATIC
 
@@ -22,6 +23,10 @@ CAUSE = "cause.json"
 #: Of cause.json and index.json. It rises when a key is removed or changes its meaning.
 FORMAT_VERSION = 1
 _MOST_REMEMBERED = 1000
+_KEYS_BEFORE_CHECKSUM = {
+    *("generator", "format_version", "trigger", "cause", "start_ns", "end_ns", "seconds", "events"),
+    *("lost", "dropped", "shortened", "interrupted", "needs_previous", "bag", "score"),
+}
 
 
 class Channel(NamedTuple):
@@ -155,19 +160,32 @@ def clip_bag(folder: Path, generator: str, clip: Clip, past: list[Entry], **fact
 
 def write_json(path: Path, generator: str, content: Mapping[str, object]) -> None:
     """Write a file that says whose it is."""
-    marked = {"generator": generator, "format_version": FORMAT_VERSION, **content}
-    path.write_text(json.dumps(marked, indent=1) + "\n", "utf-8")
+    dump_json(path, {"generator": generator, "format_version": FORMAT_VERSION, **content})
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A cause.json or index.json as it now is. Empty if it is missing or unreadable."""
+    with suppress(OSError, ValueError, RecursionError):
+        if isinstance(content := json.loads(path.read_bytes()), dict):
+            return content
+    return {}
 
 
 def our_clip(folder: Path, generator: str) -> dict[str, Any] | None:
-    """The cause.json of a finished clip that `generator` wrote, if no one has renamed the clip or added to it."""
-    with suppress(OSError, ValueError):
-        if not folder.is_symlink() and set(folder.iterdir()) == {
-            folder / CAUSE,
-            folder / METADATA,
-            storage_path(folder),
-        }:
-            match json.loads((folder / CAUSE).read_bytes()):
-                case {"generator": str(by), "format_version": 1, "trigger": str()} as cause if by == generator:
-                    return dict(cause)
+    """The cause.json of a finished clip that `generator` wrote, if no one has renamed, edited or added to the clip."""
+    texts = folder / CAUSE, folder / METADATA
+    with suppress(OSError):
+        if folder.is_symlink() or set(folder.iterdir()) != {*texts, storage_path(folder)} or any(map(is_edited, texts)):
+            return None
+        match read_json(folder / CAUSE):
+            case {"generator": str(by), "format_version": 1, "trigger": str()} as cause if by == generator:
+                return dict(cause) if CHECKSUM in cause or _is_consistent(cause) else None
     return None
+
+
+def _is_consistent(cause: Mapping[str, Any]) -> bool:
+    """Without a checksum, an edit shows as a key that was never written, or as a cause that is none of the events."""
+    with suppress(KeyError, TypeError):
+        events = [(event["trigger"], event["cause"]) for event in cause["events"]]
+        return cause.keys() <= _KEYS_BEFORE_CHECKSUM and (cause["trigger"], cause["cause"]) in events
+    return False

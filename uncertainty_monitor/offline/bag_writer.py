@@ -22,6 +22,7 @@ from ruamel.yaml import YAML
 
 from uncertainty_monitor import __version__
 from uncertainty_monitor.offline.bags import METADATA
+from uncertainty_monitor.offline.checksum import YAML_COMMENT, append_checksum
 from uncertainty_monitor.offline.mcap_file import CHUNK, MAGIC, MESSAGE, RECORD
 
 if TYPE_CHECKING:
@@ -159,6 +160,7 @@ class BagWriter:
         self._put([records.Footer(offsets[0].group_start, offsets_start, 0)])
         self._file.write(MAGIC)
         self._path.with_name(METADATA).write_text(_yaml({"rosbag2_bagfile_information": information}), "utf-8")
+        append_checksum(self._path.with_name(METADATA), YAML_COMMENT)
 
     def _information(self, statistics: records.Statistics) -> dict[str, Any]:
         """The bag's metadata in version 8, the last in which QoS profiles have the form that Humble reads."""

@@ -1,10 +1,8 @@
-"""Where commands write. Only a command's own earlier output is ever replaced, and only by finished output."""
+"""Where commands write. Only a command's own unedited output is ever replaced, and only by finished output."""
 
 from __future__ import annotations
 
 import errno
-import zlib
-from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
@@ -13,6 +11,7 @@ from pathlib import Path
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.offline.bag_writer import storage_path
 from uncertainty_monitor.offline.bags import METADATA, stem
+from uncertainty_monitor.offline.checksum import YAML_COMMENT, append_checksum, is_edited
 from uncertainty_monitor.offline.temporary import move_into_place, temporary_folder
 
 SUMMARY, REPORT, JUNIT = "summary.json", "report.html", "junit.xml"
@@ -24,6 +23,7 @@ _MARKS = {
     JUNIT: f'<testsuites name="{GENERATOR}"',
 }
 _HEAD_BYTES = 512
+_TEXT = ".html", ".json", ".xml", ".yaml"
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
@@ -57,28 +57,29 @@ def check_folder(folder: Path, option: str = "--out") -> None:
 
 
 def check_replaceable(target: Path, what: str, *, ours: bool) -> None:
-    """Refuse a link, and whatever else is in the way and not `ours`. `what` says in words what that would be."""
+    """Refuse a link, and whatever else is in the way and not `ours`, or edited. `what` says what ours would be."""
     if target.is_symlink() or (target.exists() and not ours):
         raise InputError(f"{target} exists and is not {what}. Move it, or choose another --out")
+    check_unedited(target, checksum_required=False)
 
 
 def write_sealed(path: Path, text: str) -> None:
     """Write a parameter file, with a last line by which `check_unedited` knows it."""
-    content = text.encode()
-    path.write_bytes(content + _seal(content))
+    path.write_text(text, "utf-8")
+    append_checksum(path, YAML_COMMENT)
 
 
-def check_unedited(path: Path) -> None:
-    """Refuse to replace a parameter file of ours that someone has since changed."""
-    if path.is_file():
-        # Git or an editor may have changed the line ends or added a byte order mark, which is no edit.
-        *lines, last = [line + b"\n" for line in path.read_bytes().removeprefix(BOM_UTF8).splitlines() or [b""]]
-        if last != _seal(b"".join(lines)):
-            raise InputError(f"{path} has been edited, and the changes would be lost. Move it, or choose another --out")
+def check_unedited(path: Path, *, checksum_required: bool = True) -> None:
+    """Refuse to replace a file of ours that someone has since changed, or a folder that holds one."""
+    for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+        text = checksum_required or file.suffix in _TEXT
+        if text and file.is_file() and is_edited(file, checksum_required=checksum_required):
+            raise edited(file)
 
 
-def _seal(content: bytes) -> bytes:
-    return f"# Checksum {zlib.crc32(content):08x}. Once you edit this file, no command replaces it.\n".encode()
+def edited(path: Path) -> InputError:
+    """The refusal to replace this."""
+    return InputError(f"{path} has been edited, and the changes would be lost. Move it, or choose another --out")
 
 
 @contextmanager
@@ -88,6 +89,8 @@ def staged(out: Path) -> Iterator[Path]:
     try:
         with temporary_folder(out) as new:
             yield new
+            for finished in new.iterdir():
+                _check_unchanged(out / finished.name, finished)
             move_into_place(new)
     except OSError as error:
         if error.errno in _NO_ROOM and not error.filename:  # A failed write does not say where.
@@ -95,9 +98,16 @@ def staged(out: Path) -> Iterator[Path]:
         raise
 
 
+def _check_unchanged(target: Path, successor: Path) -> None:
+    """The work may have taken hours since the first check, in which someone edited the output or added to it."""
+    check_unedited(target, checksum_required=False)
+    if target.is_dir() and not all((successor / path.name).exists() for path in target.iterdir()):
+        raise edited(target)
+
+
 def remove_stale(target: Path) -> None:
     """Remove an earlier replay's file that this one has no successor for, lest it be taken for this one's."""
-    if not target.is_symlink() and starts_with_mark(target, _MARKS[target.name]):
+    if not target.is_symlink() and starts_with_mark(target, _MARKS[target.name]) and not is_edited(target):
         target.unlink()
 
 

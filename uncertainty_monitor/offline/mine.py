@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 from uncertainty_monitor import model
 from uncertainty_monitor.belief.timing import SECOND
-from uncertainty_monitor.clips.clip import Channel, Entry, Past, clip_bag, our_clip, write_json
+from uncertainty_monitor.clips.clip import CAUSE, Channel, Entry, Past, clip_bag, our_clip, read_json, write_json
 from uncertainty_monitor.clips.settings import Settings
 from uncertainty_monitor.config import Config
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.offline import destination
 from uncertainty_monitor.offline.bags import Bag
+from uncertainty_monitor.offline.checksum import CHECKSUM
 from uncertainty_monitor.offline.drive import layout_in, resolve
 from uncertainty_monitor.offline.fleet import Fleet
 from uncertainty_monitor.offline.mine_choice import Pick, choose
@@ -95,7 +96,9 @@ def _earlier_clips(out: Path, bags: Sequence[Path], names: Collection[str] = ())
     """The clips of these bags that this run replaces. InputError if it would cost anything else."""
     destination.check_folder(out)
     sources = {bag.resolve() for bag in bags}
-    earlier = {clip: cause for clip in sorted(out.glob("*")) if (cause := our_clip(clip, GENERATOR))}
+    index = read_json(out / INDEX)
+    ours = {clip: cause for clip in sorted(out.glob("*")) if (cause := our_clip(clip, GENERATOR))}
+    earlier = {clip: cause for clip, cause in ours.items() if CHECKSUM in cause or _is_listed(clip, cause, index)}
     replaced = {clip.resolve() for clip in earlier}
     if bag := next((bag for bag in sources if out.resolve().is_relative_to(bag) or {bag, bag.parent} & replaced), None):
         raise InputError(f"the output would be written into or over the bag {bag}. Choose another --out")
@@ -103,9 +106,17 @@ def _earlier_clips(out: Path, bags: Sequence[Path], names: Collection[str] = ())
         if Path(str(cause.get("bag"))) not in sources:
             raise InputError(f"{out} holds clips of {cause.get('bag')}, which is not mined now. Choose another --out")
     for target in (out / name for name in (INDEX, *names)):
-        ours = target in earlier or destination.starts_with_mark(target, f'"generator": "{GENERATOR}"')
-        destination.check_replaceable(target, "just what `mine` wrote", ours=ours)
+        if target not in earlier and read_json(target / CAUSE).get("generator") == GENERATOR:
+            raise destination.edited(target)
+        marked = target in earlier or destination.starts_with_mark(target, f'"generator": "{GENERATOR}"')
+        destination.check_replaceable(target, "just what `mine` wrote", ours=marked)
     return list(earlier)
+
+
+def _is_listed(clip: Path, cause: dict[str, Any], index: dict[str, Any]) -> bool:
+    """Whether the index says the same of a clip as its cause.json, which shows an edit where there is no checksum."""
+    entry = {key: value for key, value in cause.items() if key not in ("generator", "format_version")}
+    return isinstance(listed := index.get("clips"), list) and {"name": clip.name} | entry in listed
 
 
 def _facts(path: Path, pick: Pick) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from uncertainty_monitor.offline.checksum import XML_COMMENT, append_checksum
 from uncertainty_monitor.params import literal
 
 
@@ -25,3 +26,4 @@ def write_page(path: Path, template: str, context: Mapping[str, Any], **more: An
     # A path may hold bytes that are not text.
     with path.open("w", encoding="utf-8", errors="replace") as file:
         file.writelines(pages.get_template(template).stream(context, **more))
+    append_checksum(path, XML_COMMENT)

@@ -40,7 +40,7 @@ class Recorder:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).expanduser()
         self._files = ExitStack()
-        self._files.callback(self._remove_if_unusable)
+        self._files.push(self._remove_if_unusable)
         try:
             self._bag = self._files.enter_context(BagWriter(self.folder, "uncertainty-monitor recorder"))
         except FileExistsError as error:
@@ -126,11 +126,12 @@ class Recorder:
         offset = self._spool.tell()
         self._waiting[topic, stamp] = int(arrival), turn, self._channels[topic], offset, self._spool.write(data)
 
-    def _remove_if_unusable(self) -> None:
+    def _remove_if_unusable(self, failure: object, *_: object) -> None:
         """A full disk may leave a bag with nothing in it, which would only block the next attempt."""
-        if not (self.folder / METADATA).exists() and not holds_messages(self.folder):
-            storage_path(self.folder).unlink(missing_ok=True)
-            with suppress(OSError):
+        if failure and not holds_messages(self.folder):
+            for file in (storage_path(self.folder), self.folder / METADATA):
+                file.unlink(missing_ok=True)
+            with suppress(OSError):  # It may hold files of the caller's.
                 self.folder.rmdir()
 
     def _check_open(self) -> None:

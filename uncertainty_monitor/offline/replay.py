@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import shutil
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,6 +12,7 @@ from uncertainty_monitor import __version__, model
 from uncertainty_monitor.config import Config
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.offline import destination, inject
+from uncertainty_monitor.offline.checksum import dump_json
 from uncertainty_monitor.offline.destination import JUNIT, REPORT, SUMMARY
 from uncertainty_monitor.offline.expect import load as load_expectations
 from uncertainty_monitor.offline.fleet import Fleet, JobError
@@ -93,7 +93,7 @@ def replay(  # noqa: PLR0913 (one for each of the command's options)
             write_junit(folder / JUNIT, verdicts, injected)
         if outcome.replayed:
             summary = _summary(outcome, note, injected, run, rival_run)
-            (folder / SUMMARY).write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", "utf-8")
+            dump_json(folder / SUMMARY, summary, allow_nan=False)
             compared = Compared(rival_run, *_split(outcome.compared)) if rival_run else None
             write_report(folder / REPORT, summary, _split(outcome.replayed)[1], tuning=tuning, compared=compared)
     if outcome.replayed and not expect:

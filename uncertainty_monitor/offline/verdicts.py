@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from xml.etree import ElementTree as ET
 
 from uncertainty_monitor.errors import InputError
+from uncertainty_monitor.offline.checksum import XML_COMMENT, append_checksum
 from uncertainty_monitor.offline.destination import GENERATOR
 from uncertainty_monitor.offline.expect import ERROR_KEYS, Detection, Expectations, ModeWindow
 from uncertainty_monitor.offline.timeline import NOT_READY
@@ -158,6 +159,7 @@ def write_junit(path: Path, verdicts: Sequence[Verdict], injected: Sequence[str]
                 ET.SubElement(case, "failure" if verdict == "broken" else "error", message=_xml_text(detail))
     ET.indent(root)
     ET.ElementTree(root).write(path, "utf-8", xml_declaration=True)
+    append_checksum(path, XML_COMMENT)
 
 
 def _tally(verdicts: Sequence[Verdict]) -> dict[str, str]:

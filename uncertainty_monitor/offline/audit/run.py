@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
@@ -16,6 +15,7 @@ from uncertainty_monitor.estimate.runner import Runner
 from uncertainty_monitor.estimate.settings import Settings
 from uncertainty_monitor.estimate.shifting import scaled
 from uncertainty_monitor.offline.audit.findings import Findings, Measure
+from uncertainty_monitor.offline.checksum import dump_json
 from uncertainty_monitor.offline.destination import check_folder, check_replaceable, staged, starts_with_mark
 from uncertainty_monitor.offline.estimate_input import footage
 from uncertainty_monitor.offline.pages import write_page
@@ -92,5 +92,5 @@ def _write(folder: Path, run: dict[str, Any], measures: list[Measure]) -> None:
     record = dict(run)
     for measure in measures:
         record.setdefault(measure.test, {})[measure.subject] = measure.record()
-    (folder / FIGURES).write_text(json.dumps(record, indent=2) + "\n", "utf-8")
+    dump_json(folder / FIGURES, record, indent=2)
     write_page(folder / PAGE, "audit.html.j2", run, measures=measures)

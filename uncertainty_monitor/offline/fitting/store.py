@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 
 from uncertainty_monitor import params
 from uncertainty_monitor.config import Config
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.model import Model
+from uncertainty_monitor.offline.checksum import checksum_of
 from uncertainty_monitor.offline.destination import (
     check_replaceable,
     check_unedited,
+    edited,
     staged,
     starts_with_mark,
     write_sealed,
 )
 
 _MARK = "Written by `uncertainty-monitor {command}`"
+#: The model's format has no place for its checksum, so the parameter file holds it.
+_MODEL_CHECKSUM = "The model's checksum is"
 
 
 def model_path(out: Path) -> Path:
@@ -27,6 +32,11 @@ def model_path(out: Path) -> Path:
 def note(command: str, how: str) -> str:
     """The first line of a parameter file, by which a later run of the command knows it."""
     return f"{_MARK.format(command=command)}, {how}."
+
+
+def model_notes(model: Path) -> list[str]:
+    """What a parameter file says of the model beside it."""
+    return [f"Keep {model.name} beside this file.", f"{_MODEL_CHECKSUM} {checksum_of(json.loads(model.read_bytes()))}."]
 
 
 def check_ours(path: Path, mark: str, command: str) -> None:
@@ -50,12 +60,14 @@ def check(out: Path, given: Path, command: str) -> None:
     check_ours(beside, Model.model_fields["format"].default, command)
     if beside.exists() and not out.exists():
         raise InputError(f"{beside}: exists, and may be another parameter file's model. Choose another --out")
+    if beside.exists() and _MODEL_CHECKSUM in (text := out.read_text("utf-8")) and model_notes(beside)[-1] not in text:
+        raise edited(beside)
 
 
 def write(out: Path, config: Config, model: Model, node: str) -> None:
     """Write both files whole before either replaces an earlier one. `node` is the name that they are for."""
     beside = model_path(out)
-    notes = [note("calibrate", f"with {model.fitted_with}"), f"Keep {beside.name} beside this file."]
     with staged(out.parent) as folder:
         (folder / beside.name).write_text(model.model_dump_json() + "\n", "utf-8")
+        notes = [note("calibrate", f"with {model.fitted_with}"), *model_notes(folder / beside.name)]
         write_sealed(folder / out.name, params.dump(config.model_copy(update={"model": beside.name}), notes, node))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from uncertainty_monitor.offline.destination import (
+    SUMMARY,
     check_replaceable,
     check_unedited,
     holds_our_bag,
@@ -24,6 +25,11 @@ NOTICE = (
     f"to {_SILENCE.start + _SILENCE.seconds:.0f} s, and fog from {DEMO.fog_from:.0f} s."
 )
 _MARK = "Written by `uncertainty-monitor demo`."
+
+
+def check_replay(out: Path) -> None:
+    """Refuse to put the demo's replay in the place of one of other drives."""
+    check_replaceable(out / SUMMARY, "the demo's", ours=starts_with_mark(out / SUMMARY, NOTICE.partition(":")[0]))
 
 
 def write_demo(folder: Path) -> tuple[Path, Path]:

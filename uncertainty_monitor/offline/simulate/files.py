@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from uncertainty_monitor import __version__
 from uncertainty_monitor.config import Config
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.offline.bags import Message
+from uncertainty_monitor.offline.checksum import dump_json
 from uncertainty_monitor.offline.destination import (
     check_folder,
     check_replaceable,
@@ -60,7 +60,7 @@ def write(
     """Write the figures and the parameters, and the bag of a lone scenario."""
     with staged(out) as new:
         head = {"generator": GENERATOR, "version": __version__, "simulated": True}
-        (new / FIGURES).write_text(json.dumps({**head, **summary}, indent=1) + "\n", "utf-8")
+        dump_json(new / FIGURES, {**head, **summary})
         write_parameters(new, config)
         if drive:
             record(drive[0].scenario, new / bag_name(drive[0].number), drive[1])

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from uncertainty_monitor import params
 from uncertainty_monitor.config import Config
 from uncertainty_monitor.errors import InputError
+from uncertainty_monitor.offline.checksum import dump_json
 from uncertainty_monitor.offline.destination import staged, starts_with_mark, write_sealed
 from uncertainty_monitor.offline.fitting import store as fitted
 
@@ -81,9 +82,9 @@ def write(out: Path, config: Config, record: dict[str, Any], node: str) -> None:
             beside = fitted.model_path(out).name
             shutil.copyfile(config.model, folder / beside)
             config = config.model_copy(update={"model": beside})
-            notes.append(f"Keep {beside} beside this file.")
+            notes += fitted.model_notes(folder / beside)
         write_sealed(folder / out.name, params.dump(config, notes, node))
-        (folder / record_path(out).name).write_text(json.dumps(record) + "\n", "utf-8")
+        dump_json(folder / record_path(out).name, record, indent=None)
         write_tuning_report(folder / report_path(out).name, record)
 
 
