@@ -2,39 +2,19 @@ import errno
 import json
 import shutil
 from threading import Event as Signal
-from types import SimpleNamespace
 
 import pytest
 
-from tests.offline.recordings import SECOND, START, contents, edit_json, layout_for, read
-from uncertainty_monitor.clips.clip import CAUSE, Channel, Clip, Entry
+from tests.clips.recording import CHATTER, numbers, record
+from tests.offline.recordings import SECOND, START, contents, edit_json, read
+from uncertainty_monitor.clips.clip import CAUSE, Entry
 from uncertainty_monitor.clips.cutter import Cutter
-from uncertainty_monitor.clips.scribe import HEADROOM, Scribe
+from uncertainty_monitor.clips.scribe import Scribe
 from uncertainty_monitor.clips.settings import Settings
 from uncertainty_monitor.clips.shelf import Shelf
 from uncertainty_monitor.clips.triggers import Event, Trigger
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.offline.bag_writer import BagWriter
-
-CHATTER = Channel("/chatter", layout_for("/chatter"), required=True)
-
-
-def record(folder, *clips, quota=1e9, past=()):
-    """Each clip is a trigger and a size. Returns the warnings."""
-    warnings = []
-    with Scribe(Shelf(folder, quota), lambda _: None, warnings.append) as scribe:
-        for trigger, size in clips:
-            clip = Clip(START, START + SECOND)
-            clip.add(Event(START, trigger, "why"))
-            scribe.begin(clip, list(past))
-            scribe.write(Entry(START + 1, CHATTER, bytes(size)))
-            scribe.end()
-    assert scribe.backlog == 0
-    return warnings
-
-
-def numbers(folder):
-    return sorted(int(path.name[:6]) for path in folder.glob("*Z"))
 
 
 def test_a_clip_takes_from_the_past_what_is_latched_and_what_it_would_lack(tmp_path):
@@ -113,19 +93,6 @@ def test_a_power_cut_would_leave_a_small_open_clip_readable(tmp_path, monkeypatc
         assert synced.wait(60)
         (clip,) = shelf.unfinished()
         assert [time for _, time, _ in read(clip)] == [START, START + SECOND]
-
-
-@pytest.mark.parametrize(("size", "kept"), [(10**5, [1, 3, 4]), (2 * 10**7, [1, 4])])
-def test_a_disk_smaller_than_the_quota_gives_up_old_clips_for_a_safe_stops(tmp_path, monkeypatch, size, kept):
-    def disk_usage(_):
-        used = sum(file.stat().st_size for file in tmp_path.rglob("*.mcap"))
-        return SimpleNamespace(free=HEADROOM + 2.5e5 - used)
-
-    monkeypatch.setattr(shutil, "disk_usage", disk_usage)
-    record(tmp_path, (Trigger.SAFE_STOP, 10**5), *[(Trigger.MODE, 10**5)] * 2)
-    warnings = record(tmp_path, (Trigger.SAFE_STOP, size))
-    assert numbers(tmp_path) == kept
-    assert warnings[0].endswith("which the disk has no room for")
 
 
 @pytest.mark.parametrize(("stop_at", "kept"), [(12, [1, 2]), (15, [2])])

@@ -1,0 +1,27 @@
+"""Small clips, written as the recorder writes them."""
+
+from tests.offline.recordings import SECOND, START, layout_for
+from uncertainty_monitor.clips.clip import Channel, Clip, Entry
+from uncertainty_monitor.clips.scribe import Scribe
+from uncertainty_monitor.clips.shelf import Shelf
+from uncertainty_monitor.clips.triggers import Event
+
+CHATTER = Channel("/chatter", layout_for("/chatter"), required=True)
+
+
+def record(folder, *clips, quota=1e9, past=()):
+    """Each clip is a trigger and a size. Returns the warnings."""
+    warnings = []
+    with Scribe(Shelf(folder, quota), lambda _: None, warnings.append) as scribe:
+        for trigger, size in clips:
+            clip = Clip(START, START + SECOND)
+            clip.add(Event(START, trigger, "why"))
+            scribe.begin(clip, list(past))
+            scribe.write(Entry(START + 1, CHATTER, bytes(size)))
+            scribe.end()
+    assert scribe.backlog == 0
+    return warnings
+
+
+def numbers(folder):
+    return sorted(int(path.name[:6]) for path in folder.glob("*Z"))
