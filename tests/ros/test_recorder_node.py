@@ -4,7 +4,7 @@ import signal
 from mcap.reader import make_reader
 
 from tests.offline.recordings import read
-from tests.ros.rig import NODE, Drive, MonitorStatus, Trigger
+from tests.ros.rig import NODE, Drive, MonitorStatus, Trigger, UncertainDetections
 from uncertainty_monitor.offline.replay_job import Task, replay_one
 from uncertainty_monitor.params import load
 
@@ -62,6 +62,16 @@ def test_the_monitors_file_is_enough_for_clips_that_replay_and_ctrl_c_finishes_t
         with next(clip.glob("*.mcap")).open("rb") as file:
             assert len(list(make_reader(file, validate_crcs=True).iter_messages())) == len(topics)
         assert not replay_one(Task(clip, "clip", load(params), None, "", (), None)).summary["partial"]
+
+
+def test_a_topic_is_remapped_once(rig, tmp_path):
+    (params := tmp_path / "params.yaml").write_text(PARAMS)
+    publishers = [rig.node.create_publisher(UncertainDetections, name, 1) for name in ("/b", "/c", "/e", "/f")]
+    rules = [word for rule in ("/lidar:=/b", "/b:=/c", "d:=e", "e:=f") for word in ("-r", rule)]
+    settings = "-p", f"folder:={tmp_path / 'clips'}", "-p", "topics:=[d]"
+    rig.spawn("recorder_node", "--ros-args", "--params-file", params, *settings, *rules)
+    rig.until(lambda: sum(publisher.get_subscription_count() for publisher in publishers) == 2)
+    assert [publisher.topic_name for publisher in publishers if publisher.get_subscription_count()] == ["/b", "/e"]
 
 
 def test_without_the_monitors_parameters_it_says_what_to_pass(rig):

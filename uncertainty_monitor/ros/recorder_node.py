@@ -61,17 +61,24 @@ class RecorderNode:
         simulated = node.get_parameter("use_sim_time").value
         self._clock = SimulatedTime(self._monitor, self._inbox) if simulated else SteadyTime(self._monitor)
 
+        unmapped: dict[str, str] = {}
+
+        def remap(topic: str) -> str:
+            unmapped.setdefault(name := resolved_topic(node, topic), topic)
+            return name
+
         def full(topic: str) -> str:
-            return resolved_topic(node, resolve(topic, settings.monitor))
+            return remap(resolve(topic, settings.monitor))
 
         self._inputs = {full(topic.name): topic for topic in self._monitor.topics}
         self._status = full("~/status")
         self._own = {*self._inputs, self._status, full("~/objects")}
-        extra = {resolved_topic(node, topic) for topic in settings.topics}
+        extra = {remap(topic) for topic in settings.topics}
         expected = {self._status, *extra, *(name for name, topic in self._inputs.items() if topic.required)}
         self._taps = [
             Tap(
                 name,
+                unmapped[name],
                 _DEPTH if name in self._own else _EXTRA_DEPTH,
                 partial(self._connect, name),
                 partial(cutter.lose, name),

@@ -27,7 +27,9 @@ class Offer(NamedTuple):
 class Tap:
     """One topic. `connect` gives the callback for its messages, and `lose` takes the count of those that never came."""
 
+    #: The name after remapping, and that before it. rclpy is given the latter, since it remaps every name itself.
     topic: str
+    unmapped: str
     depth: int
     connect: Callable[[Offer], Callable[[bytes], None]]
     lose: Callable[[int], None]
@@ -44,7 +46,7 @@ class Tap:
 
     def survey(self, node: Node, inbox: Inbox, *, patient: bool) -> None:
         """Subscribe, or do so anew if the publishers ask for that. While `patient`, their absence is no trouble."""
-        publishers = node.get_publishers_info_by_topic(self.topic)
+        publishers = node.get_publishers_info_by_topic(self.unmapped)
         if (identities := [each.endpoint_gid for each in publishers]) != self._publishers:
             self._publishers, self._sequence = identities, 0
         if not publishers:
@@ -80,7 +82,7 @@ class Tap:
 
         if self._subscription:
             inbox.unsubscribe(self._subscription)
-        self._subscription, self._offer = inbox.subscribe(generated, self.topic, qos, relay), offer
+        self._subscription, self._offer = inbox.subscribe(generated, self.unmapped, qos, relay), offer
 
     def _report(self, node: Node, trouble: str) -> None:
         if trouble and trouble != self._trouble:
