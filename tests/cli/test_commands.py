@@ -106,6 +106,7 @@ def test_names_are_neither_markup_nor_escape_sequences(run, tmp_path):
 
 def test_the_demo_hands_over_to_the_radar_and_then_slows_and_stops_in_fog(run, tmp_path):
     assert "simulated" in run("demo --out demo").out
+    assert run("demo --out demo").status == 0
     with AnyReader([tmp_path / "demo/simulated_drive"]) as reader:
         messages = reader.messages(reader.topics["/uncertainty_monitor/status"].connections)
         at = {(time - reader.start_time) // 10**9: reader.deserialize(raw, c.msgtype) for c, time, raw in messages}

@@ -6,6 +6,7 @@ from itertools import count, pairwise
 import numpy as np
 import pytest
 
+from tests.offline.recordings import contents, edit_json
 from uncertainty_monitor.cli.simulate import simulate
 from uncertainty_monitor.config import Vehicle, parse
 from uncertainty_monitor.detections import Label
@@ -200,7 +201,21 @@ def test_every_kind_of_scenario_runs_and_one_alone_goes_as_it_did_among_the_othe
     assert f"with neither watchdog: {summary['figures']['all']['collisions_only_with_monitor']}" in said
     assert f"left NOMINAL: {summary['figures']['fault_free']['intervened_share']:.1%}" in said
     simulate(out=tmp_path, only=7, seed=1)
-    assert json.loads((tmp_path / "simulation.json").read_text())["scenarios"] == [summary["scenarios"][7]]
+    assert json.loads((tmp_path / "scenario_7.json").read_text())["scenarios"] == [summary["scenarios"][7]]
+
+
+def test_one_scenario_alone_replaces_no_file_of_a_campaign(tmp_path):
+    simulate(out=tmp_path, scenarios=1, jobs=1)
+    before = contents(tmp_path)
+    simulate(out=tmp_path, only=next(each.number for each in TRIPS if each.scenario.plan_topic))
+    assert {name: contents(tmp_path)[name] for name in before} == before
+
+
+def test_a_campaigns_edited_figures_are_not_replaced(tmp_path):
+    simulate(out=tmp_path, scenarios=1, jobs=1)
+    edit_json(tmp_path / "simulation.json", note="approved")
+    with pytest.raises(InputError, match="has been edited"):
+        simulate(out=tmp_path, scenarios=1, jobs=1)
 
 
 @pytest.mark.parametrize("plan", ["", "/plan"])
@@ -208,12 +223,12 @@ def test_a_scenarios_bag_replays_to_the_same_decisions(tmp_path, plan):
     number = next(each.number for each in TRIPS if each.kind in ("silent", "late") and each.scenario.plan_topic == plan)
     simulate(out=tmp_path, only=number)
     assert load(tmp_path / "simulation.yaml").trajectory.topic == plan
-    (driven,) = json.loads((tmp_path / "simulation.json").read_text())["scenarios"]
+    (driven,) = json.loads((tmp_path / f"scenario_{number}.json").read_text())["scenarios"]
     statuses, outlet = [], Monitored(CONFIG, None, {})
     outlet.status = statuses.append
     with Bag(tmp_path / f"scenario_{number}") as bag:
         assert bag.has("/plan") == bag.has("/tf") == bool(plan)
-        drive(bag, load(tmp_path / "simulation.yaml"), outlet)
+        drive(bag, load(tmp_path / f"scenario_{number}.yaml"), outlet)
     replayed = [
         (after.mode.name, (after.stamp - EPOCH_NS) / 1e9)
         for before, after in pairwise(statuses)
@@ -223,11 +238,13 @@ def test_a_scenarios_bag_replays_to_the_same_decisions(tmp_path, plan):
     assert replayed == [(change["mode"], pytest.approx(change["time"], abs=0.06)) for change in driven["changes"]]
 
 
-@pytest.mark.parametrize("name", ["simulation.json", "simulation.yaml", "scenario_0"])
+@pytest.mark.parametrize(
+    "name", ["simulation.json", "simulation.yaml", "scenario_0", "scenario_0.json", "scenario_0.yaml"]
+)
 def test_what_is_not_a_simulations_is_never_replaced(tmp_path, name):
     (tmp_path / name).write_text("mine")
     with pytest.raises(InputError, match="not an earlier simulation's"):
-        simulate(out=tmp_path, only=0)
+        simulate(out=tmp_path, only=None if name == "simulation.json" else 0)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 

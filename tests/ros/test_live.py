@@ -15,7 +15,7 @@ def simulate(rig, *options):
         "uncertainty-monitor", "simulate", "--live", f"--seed={SEED}", f"--only={OUTAGE}", "--out", out, *options
     )
     rig.until(lambda: process.poll() is not None)
-    return process, out / "simulation.json"
+    return process, out / f"scenario_{OUTAGE}.json"
 
 
 def start(rig, *settings):

@@ -29,12 +29,14 @@ _MOST_SCENARIOS = 100_000
 
 def simulate(  # noqa: PLR0913
     *,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For simulation.json and simulation.yaml.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the figures and the parameters.")],
     params: Annotated[Path | None, typer.Option(metavar="FILE", help="Take the policy and vehicle from here.")] = None,
     node: Node = "",
     scenarios: Annotated[int, typer.Option(metavar="N", min=1, max=_MOST_SCENARIOS, help="How many to run.")] = 180,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="The same seed gives the same scenarios.")] = 0,
-    only: Annotated[int | None, typer.Option(metavar="N", min=0, help="Run just this one, and write its bag.")] = None,
+    only: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Run just this one, into files of its own.")
+    ] = None,
     live: Annotated[
         bool, typer.Option("--live", help="Drive monitor_node over DDS, on loopback in a spare domain. Needs --only.")
     ] = False,
@@ -76,9 +78,9 @@ def simulate(  # noqa: PLR0913
         for change in outcome.changes:
             say(f"{change.time:6.2f} s  {change.mode.name:9}  {change.cause}".rstrip())
     summary = {"seed": seed, "live": live} | campaign.summarise(results)
-    files.write(out, config, summary, drive)
+    written = files.write(out, config, summary, drive)
     _show(summary)
-    say(f"wrote {out / files.FIGURES}" + ("" if only is None else f" and the bag {out / files.bag_name(only)}"))
+    say(f"wrote {', '.join(map(str, written))}")
 
 
 def _run_many(config: Config, model: Model | None, seed: int, count: int, cluster: str, jobs: int) -> list[Result]:

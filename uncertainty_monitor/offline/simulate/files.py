@@ -25,8 +25,8 @@ from uncertainty_monitor.params import dump
 
 FIGURES, PARAMETERS = "simulation.json", "simulation.yaml"
 _MARKS = {
-    FIGURES: f'"generator": "{GENERATOR}"',
-    PARAMETERS: "Written by `uncertainty-monitor simulate`.",
+    ".json": f'"generator": "{GENERATOR}"',
+    ".yaml": "Written by `uncertainty-monitor simulate`.",
 }
 
 
@@ -35,32 +35,44 @@ def bag_name(number: int) -> str:
     return f"scenario_{number}"
 
 
+def outputs(out: Path, number: int | None) -> list[str]:
+    """The names that a campaign writes, or one scenario alone, which never takes those of a campaign in `out`."""
+    if number is None:
+        return [FIGURES, PARAMETERS]
+    bag = bag_name(number)
+    return [bag, f"{bag}.json", f"{bag}.yaml", *([] if (out / FIGURES).exists() else [PARAMETERS])]
+
+
 def check(out: Path, number: int | None, params: Path | None) -> None:
     """Refuse, before any work, to write over the parameters that were given or over what is not ours."""
     check_folder(out)
-    if params and params.resolve() == (out / PARAMETERS).resolve():
-        raise InputError(f"{params} would be written over. Copy it, or choose another --out")
-    for name in (*_MARKS, *([] if number is None else [bag_name(number)])):
-        target = out / name
-        ours = starts_with_mark(target, _MARKS[name]) if name in _MARKS else holds_our_bag(target, GENERATOR)
+    for target in (out / name for name in outputs(out, number)):
+        if params and params.resolve() == target.resolve():
+            raise InputError(f"{params} would be written over. Copy it, or choose another --out")
+        ours = starts_with_mark(target, _MARKS[target.suffix]) if target.suffix else holds_our_bag(target, GENERATOR)
         check_replaceable(target, "an earlier simulation's", ours=ours)
-    check_unedited(out / PARAMETERS)
+        if target.suffix == ".yaml":
+            check_unedited(target)
 
 
-def write_parameters(folder: Path, config: Config) -> Path:
+def write_parameters(folder: Path, config: Config, name: str = PARAMETERS) -> Path:
     """Write the parameters that the monitor had, for `replay` and the node."""
     portable = config.model_copy(update={"model": str(Path(config.model).resolve())}) if config.model else config
-    write_sealed(folder / PARAMETERS, dump(portable, [_MARKS[PARAMETERS]]))
-    return folder / PARAMETERS
+    write_sealed(folder / name, dump(portable, [_MARKS[".yaml"]]))
+    return folder / name
 
 
 def write(
     out: Path, config: Config, summary: Mapping[str, object], drive: tuple[Trip, Sequence[Message]] | None
-) -> None:
-    """Write the figures and the parameters, and the bag of a lone scenario."""
+) -> list[Path]:
+    """Write the figures and the parameters, and the bag of a lone scenario. Returns their paths."""
+    names = outputs(out, drive[0].number if drive else None)
     with staged(out) as new:
-        head = {"generator": GENERATOR, "version": __version__, "simulated": True}
-        dump_json(new / FIGURES, {**head, **summary})
-        write_parameters(new, config)
-        if drive:
-            record(drive[0].scenario, new / bag_name(drive[0].number), drive[1])
+        for path in (new / name for name in names):
+            if path.suffix == ".json":
+                dump_json(path, {"generator": GENERATOR, "version": __version__, "simulated": True, **summary})
+            elif path.suffix == ".yaml":
+                write_parameters(new, config, path.name)
+            elif drive:
+                record(drive[0].scenario, path, drive[1])
+    return [out / name for name in names]
