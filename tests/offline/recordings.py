@@ -2,7 +2,9 @@
 
 import json
 import os
+import resource
 import struct
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -103,6 +105,22 @@ def read(path):
 def only_drive(folder):
     (drive,) = json.loads((folder / "summary.json").read_text())["bags"]
     return drive
+
+
+@contextmanager
+def full_disk():
+    """No file can grow. It needs no rights, and leaves folders and empty files to be made, as a full disk does."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def edit_json(path, *without, **changes):
+    content = json.loads(path.read_text()) | changes
+    path.write_text(json.dumps({key: value for key, value in content.items() if key not in without}, indent=1))
 
 
 def contents(folder):
