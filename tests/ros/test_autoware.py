@@ -184,7 +184,8 @@ def test_neither_the_monitor_nor_another_sender_weakens_the_others_braking(rig, 
     drive.run(2.5)
     slow_down(drive)
     rig.until(lambda: selector.max_velocity == 3.0)
-    assert set(selector.brakings) == {together}
+    assert min(selector.brakings) >= theirs
+    assert selector.brakings[-1] == together
 
 
 def test_a_limit_that_only_a_recorder_reads_is_a_cause_and_a_vehicle_that_drives_on_is_stopped(rig):

@@ -53,9 +53,11 @@ def test_a_rise_waits_for_its_turn_while_the_limit_goes_out_with_every_status():
 
 
 @given(drive=drives)
-def test_every_clear_directly_follows_a_limit_that_restricts_nothing(drive):
-    for (before, _), (_, clear) in pairwise([(None, None), *sent(drive)]):
-        assert not clear or before == NO_LIMIT
+def test_a_clear_comes_only_after_a_release_and_is_displaced_with_the_next_status(drive):
+    last = None
+    for (limit, clear), (_, following) in pairwise(sent(drive)):
+        assert not clear or (last, following) == (NO_LIMIT, False)
+        last = last if limit is None else limit
 
 
 @given(drive=drives)
