@@ -28,7 +28,7 @@ SECOND = 1_000_000_000
 FRAME = SECOND // 10
 START = 1000 * SECOND
 #: Seconds. Only a failing test waits this long, or one whose node must first compile.
-GIVE_UP = 15
+GIVE_UP = 180
 #: The longest wait for one message, in seconds.
 TURN = 0.02
 NODE = "/uncertainty_monitor"

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uncertainty_monitor.config import Vehicle
-from uncertainty_monitor.status import Mode, Status
-from uncertainty_monitor.wire.velocity_limit import NO_LIMIT, Constraints, LimitSchedule, braking_for, hardest
+from uncertainty_monitor.wire.velocity_limit import NO_LIMIT, Constraints, LimitSchedule, braking_of, hardest
 
 spells = st.tuples(st.sampled_from([0.0, math.inf]) | st.floats(0, 20), st.integers(1, 45))
 sizes = st.integers(1, 50).map(lambda tenths: tenths / 10)
@@ -36,9 +35,9 @@ def test_a_limit_is_repeated(limit):
     assert [message for message in sent([limit] * 60) if message != (None, None)] == [(limit, None)] * 12
 
 
-def test_a_release_goes_out_once_and_leaves_no_clear_for_a_selector_that_starts_later():
+def test_a_release_goes_out_twice_and_leaves_no_clear_for_a_selector_that_starts_later():
     messages = [message for message in sent([math.inf] * 200) if message != (None, None)]
-    assert messages == [(NO_LIMIT, None), *[(None, True), (None, False)] * 2]
+    assert messages == [(NO_LIMIT, None), (None, True), (None, False)] * 2
 
 
 @pytest.mark.parametrize("free", [2, 3, 10, 20])
@@ -53,11 +52,10 @@ def test_a_rise_waits_for_its_turn_while_the_limit_goes_out_with_every_status():
 
 
 @given(drive=drives)
-def test_a_clear_comes_only_after_a_release_and_is_displaced_with_the_next_status(drive):
-    last = None
+def test_a_clear_directly_follows_a_release_and_is_displaced_with_the_next_status(drive):
     for (limit, clear), (_, following) in pairwise(sent(drive)):
-        assert not clear or (last, following) == (NO_LIMIT, False)
-        last = last if limit is None else limit
+        assert not following or limit == NO_LIMIT
+        assert not clear or following is False
 
 
 @given(drive=drives)
@@ -72,16 +70,9 @@ def test_a_selector_that_starts_at_any_moment_ends_up_right_in_either_order(driv
             assert held == latched["limit"] <= wanted + 1e-6
 
 
-@pytest.mark.parametrize(
-    ("mode", "emergency", "deceleration"),
-    [(Mode.DEFENSIVE, False, 3.0), (Mode.SAFE_STOP, False, 1.2), (Mode.SAFE_STOP, True, 3.0)],
-)
-def test_the_braking_is_what_the_decision_counts_on_and_is_reached_within_the_reaction_time(
-    mode, emergency, deceleration
-):
-    status = Status(0, mode, True, False, 0, 0, "", (), (), emergency)
-    braking = braking_for(status, Vehicle(deceleration=3, comfortable_deceleration=1.2, reaction_time=0.5))
-    assert braking == (-deceleration, -2 * deceleration, 2 * deceleration)
+@pytest.mark.parametrize(("reaction_time", "jerk"), [(2.0, 6.0), (0.0, 30.0)])
+def test_the_braking_is_what_is_counted_on_and_builds_up_well_within_the_reaction_time(reaction_time, jerk):
+    assert braking_of(Vehicle(deceleration=3, reaction_time=reaction_time)) == (-3, -jerk, jerk)
 
 
 @given(ours=constraints, others=st.lists(constraints, max_size=3))

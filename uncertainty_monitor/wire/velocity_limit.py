@@ -12,18 +12,20 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from uncertainty_monitor.config import Vehicle
-from uncertainty_monitor.status import SAFE_STOP, Status
 
 #: In m/s. The selector takes the least of its limits and its own maximum, so this one restricts nothing.
 NO_LIMIT = 1000.0
 #: Statuses between repeats of a limit, at 20 a second. They are counted, since a clock may stand still or go back.
 _LIMIT_EVERY = 5
-#: Statuses from a release to its clears. The first may overtake the release, which would then stay in the table.
-_CLEARS_AT = 1, 21
+#: Statuses after which a release goes out once more. Its clear may have overtaken it, and left it in the table.
+_RELEASE_AGAIN = 20
 #: Statuses for which a clear may still be on its way, and so undo a later limit. Each of them repeats that limit.
 _CLEAR_UNDER_WAY = 20
 #: 0.3 / 0.1 is just under 3.
 _ROUNDING = 1e-9
+#: The share of `reaction_time` in which braking builds up. The smoother plans to stop braking at each step of a
+#: falling limit, so it trails that limit by the whole of this time. The rest is left for delays.
+_BUILD_UP_SHARE = 0.25
 #: The least seconds in which braking builds up, and the ratio of jerks that surely wins in a float32.
 _QUICKEST, _OUTBID = 0.1, 1.01
 
@@ -42,15 +44,13 @@ NORMAL = Constraints(-1.0, -1.0, 1.0)
 INERT = Constraints(0.0, 0.0, 0.0)
 
 
-def braking_for(status: Status, vehicle: Vehicle) -> Constraints:
-    """The braking that the decision counts on.
+def braking_of(vehicle: Vehicle) -> Constraints:
+    """The braking that stopping distances count on.
 
-    It builds up over `reaction_time`, which costs half of that time, and leaves the other half for delays.
+    A stop has it too. Asked for less than the braking that is under way, the smoother plans to stop on the spot.
     """
-    comfortable = status.mode is SAFE_STOP and not status.emergency
-    deceleration = min(vehicle.comfortable_deceleration, vehicle.deceleration) if comfortable else vehicle.deceleration
-    jerk = deceleration / max(vehicle.reaction_time, _QUICKEST)
-    return Constraints(-deceleration, -jerk, jerk)
+    jerk = vehicle.deceleration / max(_BUILD_UP_SHARE * vehicle.reaction_time, _QUICKEST)
+    return Constraints(-vehicle.deceleration, -jerk, jerk)
 
 
 def hardest(ours: Constraints, others: Collection[Constraints]) -> Constraints:
@@ -84,7 +84,9 @@ class LimitSchedule:
         if limit < self.sent or (self.sent < NO_LIMIT and self._age >= _LIMIT_EVERY):
             self.sent, self._age = limit, 0
             return limit, clear
-        if self.sent == NO_LIMIT and self._age in _CLEARS_AT:
+        if self.sent == NO_LIMIT and self._age == _RELEASE_AGAIN:
+            return NO_LIMIT, None
+        if self.sent == NO_LIMIT and self._age in (1, _RELEASE_AGAIN + 1):
             self._since_clear = 0
             return None, True
         if self.sent < NO_LIMIT and self._since_clear <= _CLEAR_UNDER_WAY:

@@ -17,7 +17,7 @@ from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.stacks.autoware_senders import CLEAR, CLEARS, LIMITS, OtherSenders
 from uncertainty_monitor.ros.stacks.command import Command
 from uncertainty_monitor.status import Status
-from uncertainty_monitor.wire.velocity_limit import INERT, NO_LIMIT, LimitSchedule, braking_for, hardest
+from uncertainty_monitor.wire.velocity_limit import INERT, NO_LIMIT, LimitSchedule, braking_of, hardest
 
 #: The newer comes first, since a workspace that has it may still have the older.
 _PACKAGES = "autoware_internal_planning_msgs", "tier4_planning_msgs"
@@ -33,27 +33,20 @@ class AutowareOutput:
         self._limits = Command(node, LIMITS, types, _LATCHED)
         self._clears = Command(node, CLEARS, [name + CLEAR for name in types], _LATCHED)
         self.commands: Sequence[Command] = self._limits, self._clears
-        self._sender, self._vehicle, self._step = (
-            node.get_fully_qualified_name(),
-            config.vehicle,
-            config.autoware.limit_step,
-        )
+        self._sender, self._step = node.get_fully_qualified_name(), config.autoware.limit_step
         self._schedule = LimitSchedule(self._step)
         self._others = OtherSenders(inbox, self._sender, self._update_braking)
         self._others.follow(types[0])
         #: The braking that the monitor needs, what was sent with the last limit, and the latest status's stamp.
-        self._needed = self._sent = INERT
-        self._stamp = 0
+        self._needed, self._sent, self._stamp = braking_of(config.vehicle), INERT, 0
         topic = self._limits.publisher.topic_name
         node.get_logger().info(f"limits go to {topic} as {types[0]}, from sender {self._sender}")
 
     def command(self, status: Status) -> None:
         """Send what is due."""
-        self._needed, self._stamp = braking_for(status, self._vehicle), status.stamp
+        self._stamp = status.stamp
         limit, clear = self._schedule.follow(status.speed_limit)
-        if limit is None:
-            self._update_braking()
-        else:
+        if limit is not None:
             # A busy selector takes a limit and then a clear, in turn. A second copy outlasts a clear that waits.
             for _ in range(1 if clear is None else 2):
                 self._send_limit()
