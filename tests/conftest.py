@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.installs import Install
+
 # The first example may compile the loops, so time says nothing. `--hypothesis-profile thorough` searches longer.
 settings.register_profile(
     "quick",
@@ -17,3 +19,8 @@ settings.load_profile("quick")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
         pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture
+def install(tmp_path):
+    return Install(tmp_path)

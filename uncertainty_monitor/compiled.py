@@ -1,39 +1,36 @@
-"""Compilation of the inner loops, with a cache that cannot go stale.
+"""Compilation of the inner loops, and all that the package uses of numba's private parts to cache them.
 
-numba checks only the file that defines a function, so after an upgrade a loop could keep the old code of one that it
-calls. Here the cache's folder is named after all the source that a subpackage's loops can reach, wherever it lies: the
-modules from which they import loops, records or constants. The folder is under the user's cache, since a ROS install
-is often read-only.
+`cache=True` would not do. It checks only the file that defines a function, so a loop can keep the old code of one that
+it calls. It reads only folders that it can write, names them after the install's path, and runs a damaged file.
+numba has no public way to supply another cache.
 """
 
 from __future__ import annotations
 
-import hashlib
-import inspect
-import os
-import re
+import pickle
+import sys
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+
+from uncertainty_monitor.code_cache import CodeCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _UNDISPATCHED: dict[object, object] = {}
-_ROOT = Path(__file__).parent
-_IMPORT = re.compile(rb"^from uncertainty_monitor\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
-_CONSTANT = re.compile(rb"\b[A-Z][A-Z\d_]+\b")
+_VERSIONS = (sys.implementation.cache_tag, numba.__version__, np.__version__)
+CACHE = CodeCache(toolchain=f"{_VERSIONS} {numba.config.BOUNDSCHECK}")
 
 
 def compiled(function: Function) -> Function:
     """Compile on first call, and keep the machine code for later runs. Division by zero follows IEEE 754."""
-    usual = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _cache_folder(Path(inspect.getfile(function)).parent)
-    try:
-        return cast("Function", numba.njit(cache=True, error_model="numpy")(function))
-    finally:
-        numba.config.CACHE_DIR = usual
+    dispatcher = numba.njit(error_model="numpy")(function)
+    dispatcher._cache = _FunctionCache(f"{function.__module__}.{function.__qualname__}")  # noqa: SLF001
+    return cast("Function", dispatcher)
 
 
 def undispatched(function: Function, *example: object) -> Function:
@@ -47,22 +44,27 @@ def undispatched(function: Function, *example: object) -> Function:
     return cast("Function", _UNDISPATCHED[loop])
 
 
-@cache
-def _cache_folder(package: Path) -> str:
-    reached = {path for path in package.glob("*.py") if b"@compiled" in path.read_bytes()}
-    waiting = list(reached)
-    while waiting:
-        for module, names in _IMPORT.findall(waiting.pop().read_bytes()):
-            path = _ROOT.joinpath(*module.decode().split(".")).with_suffix(".py")
-            if path in reached or not path.exists():
-                continue
-            text = path.read_bytes()
-            if b"@compiled" in text or b"@register_jitable" in text or b"np.dtype(" in text:
-                reached.add(path)
-                waiting.append(path)
-            elif _CONSTANT.search(names):
-                reached.add(path)
-    sources = b"".join(path.read_bytes() for path in sorted(reached))
-    digest = hashlib.sha256(sources + str(numba.config.BOUNDSCHECK).encode()).hexdigest()[:16]
-    root = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return str(Path(root, "uncertainty_monitor", f"{package.name}-{digest}"))
+class _FunctionCache(NullCache):  # type: ignore[misc]
+    """Keeps one function's machine code in CACHE, for each signature and CPU."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def load_overload(self, signature: object, context: Any) -> Any:
+        data = CACHE.read(self._key(signature, context))
+        if data is None:
+            return None
+        context.refresh()
+        saved_for, parts = pickle.loads(data)  # noqa: S301 (our own file)
+        # Two types can print alike, as named tuples of one name do.
+        return CompileResult._rebuild(context, *parts) if saved_for == signature else None  # noqa: SLF001
+
+    def save_overload(self, signature: object, result: Any) -> None:
+        if result.library.has_dynamic_globals:
+            CACHE.unsaved(f"{self._name} holds an address, such as that of a large global array")
+        else:
+            data = serialize.dumps((signature, result._reduce()))  # noqa: SLF001
+            CACHE.write(self._key(signature, result.target_context), data)
+
+    def _key(self, signature: object, context: Any) -> str:
+        return f"{self._name} {signature} {context.codegen().magic_tuple()}"
