@@ -6,9 +6,11 @@ import re
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from tempfile import TemporaryFile
 
 import rclpy
 from rclpy.exceptions import NameValidationException, ParameterException
+from rclpy.logging import get_logging_directory
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rclpy.validate_topic_name import validate_topic_name
@@ -20,6 +22,10 @@ from uncertainty_monitor.errors import InputError
 @contextmanager
 def ros_node(name: str, arguments: Sequence[str]) -> Iterator[Node]:
     """A node that outlives SIGINT and SIGTERM, since rclpy's own handlers would end it before its last message."""
+    # ROS would refuse to start without its log file.
+    no_log_file = _log_folder_fault()
+    if no_log_file:
+        arguments = [*arguments, "--ros-args", "--disable-external-lib-logs"]
     try:
         rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
         node = Node(name)
@@ -30,6 +36,8 @@ def ros_node(name: str, arguments: Sequence[str]) -> Iterator[Node]:
         # rcl's errors run over several lines, and name the places in its own source that raised them.
         detail = re.sub(r",? at \S+\.c(pp)?:\d+", "", " ".join(str(error).split()))
         raise InputError(f"ROS refused the arguments or the parameter file: {detail}") from None
+    if no_log_file:
+        node.get_logger().warning(f"no log file is kept: {no_log_file}. Set ROS_LOG_DIR to a writable folder")
     try:
         yield node
     finally:
@@ -50,3 +58,17 @@ def resolved_topic(node: Node, name: str) -> str:
         return str(node.resolve_topic_name(name))
     except (NameValidationException, RuntimeError):
         raise InputError(f"{name!r} is not a topic name. Use letters, digits, _ and /") from None
+
+
+def _log_folder_fault() -> str | None:
+    """Why ROS could not make a log file, if it could not."""
+    try:
+        folder = get_logging_directory()
+    except RuntimeError:
+        return "there is no home folder"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        return f"{folder}: {error.strerror}"
+    return None
