@@ -20,7 +20,7 @@ endif()
 # Going file by file turns the link from wire/layouts to msg/ into real copies.
 ament_get_python_install_dir(python_dir)
 file(GLOB_RECURSE sources FOLLOW_SYMLINKS RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS ${PROJECT_NAME}/*)
-list(FILTER sources EXCLUDE REGEX "__pycache__")
+list(FILTER sources EXCLUDE REGEX "__pycache__|__numba_cache__")
 foreach(source ${sources})
   get_filename_component(folder "${source}" DIRECTORY)
   install(FILES "${source}" DESTINATION "${python_dir}/${folder}")
@@ -39,6 +39,12 @@ install_program(recorder_node uncertainty_monitor.ros.recorder_node)
 install_program(uncertainty-monitor uncertainty_monitor.cli)
 
 install(DIRECTORY launch params rviz DESTINATION share/${PROJECT_NAME})
+
+option(UNCERTAINTY_MONITOR_PRECOMPILE "Compile the inner loops while installing, and not at the first start" ON)
+if(UNCERTAINTY_MONITOR_PRECOMPILE)
+  configure_file(scripts/precompile.cmake.in precompile.cmake @ONLY)
+  install(SCRIPT "${PROJECT_BINARY_DIR}/precompile.cmake")
+endif()
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()

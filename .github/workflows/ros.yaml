@@ -43,6 +43,7 @@ jobs:
         run: |
           source install/setup.bash
           python3 -c 'from uncertainty_monitor.msg import MonitorStatus'
+          find install -path '*/__numba_cache__/*' -type f | grep --count .
           ros2 launch uncertainty_monitor monitor.launch.py --show-args
           ros2 run uncertainty_monitor uncertainty-monitor demo --out out
 
