@@ -1,8 +1,9 @@
 PYTHON ?= python3
 WHEELS ?= jazzy
 RUN := scripts/with-ros
+PYTEST := $(RUN) python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: setup lint test test-monitor demo
+.PHONY: setup lint compiled test test-monitor demo
 
 setup: .venv/estimator .venv/ros/built
 
@@ -12,12 +13,17 @@ lint: setup
 	$(RUN) python -m mypy
 	$(RUN) lint-imports
 
-test: lint
-	$(RUN) python -m pytest
+# Compiled beforehand, or each worker would compile the same loops.
+compiled: .venv/ros/built
+	$(RUN) python -m uncertainty_monitor.ros.warm_up
+
+test: setup
+	$(MAKE) --no-print-directory --jobs 2 lint compiled
+	$(PYTEST)
 
 # These two need no torch, which is most of the download.
-test-monitor: .venv/ros/built
-	$(RUN) python -m pytest
+test-monitor: compiled
+	$(PYTEST)
 
 demo: .venv/ros/built
 	$(RUN) python scripts/demo.py out/demo
