@@ -8,6 +8,7 @@ from launch_ros.actions import Node
 def _monitor(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
     simulated = [{"use_sim_time": True}] if given["use_sim_time"].lower() == "true" else []
+    muted = [{"outputs": [""]}] if given["commands"] == "false" else []
     # It is not respawned, since a new process would forget a latched stop.
     return [
         Node(
@@ -15,7 +16,7 @@ def _monitor(context: LaunchContext) -> list[Node]:
             executable="monitor_node",
             namespace=given["namespace"] or None,
             name=given["name"],
-            parameters=[given["params"], *simulated],
+            parameters=[given["params"], *simulated, *muted],
             output="screen",
         )
     ]
@@ -33,6 +34,9 @@ def generate_launch_description() -> LaunchDescription:
                 default_value="false",
                 choices=["true", "false", "True", "False"],
                 description="Follow /clock, whatever the parameter file says",
+            ),
+            DeclareLaunchArgument(
+                "commands", default_value="true", choices=["true", "false"], description="Send the file's outputs"
             ),
             OpaqueFunction(function=_monitor),
         ]

@@ -34,6 +34,9 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("params", description="The parameter file"),
             DeclareLaunchArgument("rate", default_value="1.0", description="Seconds of the bag for each real second"),
             DeclareLaunchArgument("loop", default_value="false", choices=["true", "false"], description="Play again"),
+            DeclareLaunchArgument(
+                "commands", default_value="false", description="Send the file's outputs, which a bag cannot obey"
+            ),
             IncludeLaunchDescription(monitor, launch_arguments=arguments.items()),
             OpaqueFunction(function=_player),
         ]

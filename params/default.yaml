@@ -25,6 +25,8 @@
         heartbeat: ""
         # Subscribe reliably. Best effort connects to every publisher.
         reliable: false
+        # Its node reads the monitor's objects, but does not make its detections from them.
+        independent: false
         # Silence that makes it unhealthy. 0 means 2.5 periods, and 0.25 s at least. [s]
         timeout: 0.0
         # Silence that stops the vehicle if no source is healthy. 0 means 5 periods, and 0.5 s at least. [s]

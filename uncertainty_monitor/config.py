@@ -95,6 +95,9 @@ class Source(Group):
         default="", description="For a detector that is mute when it sees nothing: any topic that it sends as often."
     )
     reliable: bool = Field(default=False, description="Subscribe reliably. Best effort connects to every publisher.")
+    independent: bool = Field(
+        default=False, description="Its node reads the monitor's objects, but does not make its detections from them."
+    )
     timeout: Number = number(
         0.0, "s", "Silence that makes it unhealthy. 0 means 2.5 periods, and 0.25 s at least.", ge=0
     )

@@ -129,7 +129,7 @@ class Run:
             findings += self._own_findings(now)
         if self.compliance:
             limit = policy.speed_limit if policy.mode is DEFENSIVE else math.inf
-            findings += self.compliance.find(limit, abs(belief.speed(now)), now)
+            findings += self.compliance.find(limit, abs(belief.speed(now)), policy.objects.binding_gap, now)
         if self._shadow and policy.latched:  # No operator is there to do it.
             policy.reset()
         policy.decide(findings, belief.sight, belief.speed(now), now, blind=faults.blind)

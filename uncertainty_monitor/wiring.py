@@ -28,6 +28,8 @@ class Topic(NamedTuple):
     required: bool = True
     reliable: bool = False
     latched: bool = False
+    #: Whether it is taken on trust not to come from the monitor's own objects.
+    independent: bool = False
 
 
 class Wiring:
@@ -48,7 +50,8 @@ class Wiring:
         for _, source in self._sources:
             topics += [Topic(source.heartbeat, None), Topic(source.camera_info, Kind.CAMERA)]
         for _, source in self._sources:
-            topics += [Topic(source.topic, Kind.OBJECTS, required=not source.heartbeat, reliable=source.reliable)]
+            required, independent = not source.heartbeat, source.independent
+            topics += [Topic(source.topic, Kind.OBJECTS, required, source.reliable, independent=independent)]
         #: A heartbeat may be a topic that is read anyway, and two sources may share a camera.
         self.topics: dict[str, Topic] = {}
         for topic in topics:

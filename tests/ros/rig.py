@@ -144,7 +144,7 @@ class Rig:
 
 
 class Drive:
-    """Two detectors that agree on some cars, which keep pace with the vehicle. It starts at 5 m/s, and obeys nothing."""
+    """Two detectors that agree on some cars, which keep pace with a vehicle that obeys no limit."""
 
     SETTINGS = ("sources.lidar.topic:=/lidar", "sources.stereo.topic:=/stereo", "ego.topic:=/twist")
 

@@ -45,7 +45,9 @@ class Selector:
 
     @property
     def table(self):
-        return {sender: limit.max_velocity for sender, limit in self.entries.items()}
+        """The limits that have any effect. A selector that is behind can take a clear before its release."""
+        effective = (each for each in self.entries.values() if each.max_velocity < MAX_VEL or each.constraints.max_jerk)
+        return {limit.sender: limit.max_velocity for limit in effective}
 
     def take_limit(self, message):
         self.limits.append(message)
@@ -138,8 +140,9 @@ def test_autoware_follows_every_mode_and_back_and_is_left_stopped_by_ctrl_c(rig)
     rig.until(lambda: selector.table == {NODE: 0} and graph(rig) == [ERROR, OK])
     assert not selector.clears
 
-    drive.until_mode(Mode.NOMINAL)
-    drive.feed_until(lambda: selector.is_free() and selector.ignored > 1 and graph(rig) == [OK, OK])
+    drive.until(lambda status: status.speed_limit == math.inf)
+    drive.run(2)
+    drive.feed_until(lambda: selector.is_free() and selector.clears and graph(rig) == [OK, OK])
     restarted = Selector(rig)
     drive.feed_until(lambda: restarted.limits and (restarted.ignored or restarted.clears))
     assert (restarted.max_velocity, restarted.clears) == (MAX_VEL, [])
@@ -193,8 +196,9 @@ def test_a_limit_that_only_a_recorder_reads_is_a_cause_and_a_vehicle_that_drives
     limit = message_class(f"{CURRENT}/msg/VelocityLimit")
     recorder.create_subscription(limit, f"{TOPICS}/max_velocity_candidates", lambda _: None, LATCHED)
     drive = Drive(rig, "outputs:=[autoware]", heard=False)
-    status = drive.until_mode(Mode.DEFENSIVE)
-    assert f"nothing subscribes to {TOPICS}/max_velocity_candidates" in said(status)
+    rig.spin(0.5)  # The recorder's name reaches the monitor a moment after its subscription.
+    rig.until(lambda: f"nothing subscribes to {TOPICS}/max_velocity_candidates" in said(rig.status))
+    drive.until_mode(Mode.DEFENSIVE)
     assert drive.until(lambda status: status.latched).details[0].code == Cause.LIMIT_IGNORED.code
     drive.feed_until(lambda: graph(rig)[0] == ERROR)
 
@@ -207,9 +211,10 @@ def test_a_package_that_is_set_is_kept_and_the_selectors_other_one_is_named(rig)
 
 
 def test_on_real_time_beside_a_simulated_clock_the_diagnostics_do_not_lie_in_its_future(rig):
-    drive = Drive(rig, simulated=False)
+    Selector(rig)
+    drive = Drive(rig, "outputs:=[autoware]", simulated=False)
     rig.until(lambda: nanoseconds(rig.diagnostics[-1].header.stamp) == START, lambda: drive.set_clock(START))
-    assert "use_sim_time is not set" in rig.output()
+    rig.until(lambda: "use_sim_time is not set" in said(rig.status))
     rig.node.destroy_publisher(drive.clock)
     rig.until(lambda: nanoseconds(rig.diagnostics[-1].header.stamp) > START)
 

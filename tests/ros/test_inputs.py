@@ -74,9 +74,10 @@ def test_before_the_lead_source_comes_the_objects_take_the_planners_type(rig):
 
 
 def test_a_planner_that_reads_the_objects_in_another_type_is_a_cause(rig):
-    drive = Drive(rig)
+    chained = "-r", "~/objects:=/objects", "-r", "/objects:=/elsewhere"
+    drive = Drive(rig, program=("monitor_node", "--ros-args", *chained, "--"))
     drive.until_mode(Mode.NOMINAL)
-    rig.listen(Detection3DArray, f"{NODE}/objects")
+    rig.listen(Detection3DArray, "/objects")
     drive.feed_until(lambda: "but /rig reads vision_msgs/msg/Detection3DArray" in said(rig.status))
     assert rig.status.mode == Mode.DEFENSIVE
 
@@ -99,12 +100,14 @@ def test_two_publishers_on_a_sources_topic_or_on_the_vehicles_are_named_until_on
 
 
 def test_a_source_that_is_made_from_the_monitors_own_objects_is_refused(rig):
-    drive = Drive(rig)
+    heartbeat = "sources.stereo.heartbeat:=/twist"
+    drive = Drive(rig, heartbeat, "sources.lidar.independent:=true")
     drive.until_mode(Mode.NOMINAL)
     tracker, predictor = Node("tracker"), Node("predictor")
     for node, reads, makes in ((tracker, f"{NODE}/objects", "/tracks"), (predictor, "/tracks", "/stereo")):
         node.create_subscription(UncertainDetections, reads, lambda _: None, 1)
         node.create_publisher(UncertainDetections, makes, 1)
+    tracker.create_publisher(UncertainDetections, "/lidar", 1)
     drive.feed_until(lambda: "/predictor makes it from the monitor's own objects" in reasons(rig)["stereo"])
     assert [source.healthy for source in drive.run(1).sources] == [True, False]
 

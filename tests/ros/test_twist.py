@@ -135,6 +135,15 @@ def test_the_planner_and_the_base_each_get_their_own_type(rig, planner, base):
     assert rig.status.mode == Mode.NOMINAL
 
 
+def test_the_gate_of_a_second_monitor_counts_as_a_subscriber(rig):
+    drive = Drive(rig, "outputs:=[twist]", heard=False)
+    rig.until(lambda: f"nothing subscribes to {OUT}" in rig.output())
+    settings = "-p", "sources.lidar.topic:=/lidar", "-p", "outputs:=[twist]"
+    rig.spawn("monitor_node", "--ros-args", *settings, "-r", "__node:=second", "-r", f"~/cmd_vel_in:={OUT}")
+    drive.until_heard()
+    drive.until_mode(Mode.NOMINAL)
+
+
 def test_in_shadow_mode_commands_pass_in_a_stop_and_nothing_is_added_or_locked(rig):
     rig.start("sources.lidar.topic:=/lidar", "outputs:=[twist,nav2]", "shadow:=true")
     robot = Robot(rig, ASKED)

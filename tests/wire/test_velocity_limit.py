@@ -1,6 +1,7 @@
 import math
 from itertools import pairwise, permutations
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +12,7 @@ from uncertainty_monitor.wire.velocity_limit import NO_LIMIT, Constraints, Limit
 spells = st.tuples(st.sampled_from([0.0, math.inf]) | st.floats(0, 20), st.integers(1, 45))
 sizes = st.integers(1, 50).map(lambda tenths: tenths / 10)
 constraints = st.builds(lambda braking, down, up: Constraints(-braking, -down, up), sizes, sizes, sizes)
+brakings = st.builds(Vehicle, deceleration=sizes, reaction_time=sizes).map(braking_of)
 drives = st.lists(spells, min_size=1, max_size=8).map(lambda spells: [limit for limit, n in spells for _ in range(n)])
 
 
@@ -84,10 +86,18 @@ def test_whichever_sender_the_selector_chooses_it_brakes_as_hard_as_each_has_ask
             assert chosen.min_jerk <= asked.min_jerk
 
 
-@given(front=constraints, rear=constraints)
+@given(front=brakings, rear=brakings)
 def test_two_monitors_soon_stop_answering_each_other(front, rear):
+    def answer(ours, theirs):
+        return Constraints(*np.float32(hardest(ours, [theirs])).tolist())
+
     def exchange(theirs):
-        return hardest(rear, [hardest(front, [theirs])])
+        return answer(rear, answer(front, theirs))
 
     settled = exchange(exchange(rear))
     assert exchange(settled) == settled
+
+
+def test_no_sender_can_raise_the_bid_past_what_the_message_holds():
+    largest = float(np.finfo(np.float32).max)
+    assert hardest(braking_of(Vehicle()), [Constraints(-1, -1, largest)]).max_jerk <= largest

@@ -79,7 +79,7 @@ class Belief:
         """A source that lives, and has let its frame's time pass, saw nothing."""
         stream, latest, fault = source.stream, source.latest, source.delivery.fault
         overdue = now - source.delivery.heard >= stream.period // 2 + (stream.period if latest and latest.data else 0)
-        if overdue and fault in (Fault.SILENT, Fault.PROBATION, None):
+        if overdue and not source.delivery.objection and fault in (Fault.SILENT, Fault.PROBATION, None):
             source.delivery.take_heartbeat(now)
             frame = latest.frame if latest else self._config.vehicle.frame
             empty = Detections(0, frame, bool(source.in_image), np.empty(0, DETECTION), 0, 0, b"")

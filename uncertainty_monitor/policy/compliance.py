@@ -2,42 +2,58 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 
 from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.config import Vehicle
-from uncertainty_monitor.constants import BRAKING_BUILD_UP, EGO_TOLERANCE, REST
+from uncertainty_monitor.constants import EGO_TOLERANCE, EGO_WINDOW, REST
 from uncertainty_monitor.policy.causes import Cause, Finding
+from uncertainty_monitor.stopping import stopping_distance
 
 
 class Compliance:
-    """A vehicle may be over a limit for as long as it takes to react, and after that only while it brakes."""
+    """Holds the speed against a vehicle that reacts after `reaction_time`, and brakes at half of `deceleration`."""
 
     def __init__(self, vehicle: Vehicle) -> None:
         self._vehicle = vehicle
         #: The limits of the last `reaction_time` that no later one exceeds, each with the time until which it stood.
         self._limits: deque[tuple[int, float]] = deque()
-        #: When the speed was last within the highest of those, and the most that it reached before the brakes acted.
-        self._within = 0, 0.0
+        #: The speed at which that vehicle began to brake, when that was, and when this one was last about as slow.
+        self._first_speed, self._braking_since, self._kept_at = math.inf, 0, 0
         #: The limit that was not kept to, until the vehicle has slowed to it.
         self._ignored: float | None = None
 
-    def find(self, limit: float, speed: float, now: int) -> list[Finding]:
-        """The cause, if it stands. `limit` has been in force until now, and `speed` is unsigned, or NaN."""
-        limits, vehicle = self._limits, self._vehicle
+    def find(self, limit: float, speed: float, gap: float, now: int) -> list[Finding]:
+        """The cause, if it stands.
+
+        `limit` has been in force until now, `speed` is unsigned or NaN, and `gap` is the metres to the nearest hazard.
+        """
+        if self._ignored is not None and _exceeds(speed, self._ignored):
+            return [Cause.LIMIT_IGNORED.found(limit=self._ignored)]
+        self._ignored, due, deceleration = None, self._due(limit, now), self._vehicle.deceleration
+        if not speed > due or self._first_speed == math.inf:
+            self._first_speed, self._braking_since = math.inf if math.isnan(speed) else speed, now
+        allowed = max(due, self._first_speed - deceleration / 2 * (now - self._braking_since) / SECOND)
+        if not _exceeds(speed, allowed):
+            self._kept_at = now
+        # Close to a hazard there is no time for a tolerance: the evidence ends as the vehicle passes it.
+        too_late = speed > allowed + REST and stopping_distance(speed, 0.0, deceleration) > gap
+        if too_late or now - self._kept_at > EGO_WINDOW * SECOND:
+            self._ignored = limit
+            return [Cause.LIMIT_IGNORED.found(limit=limit)]
+        return []
+
+    def _due(self, limit: float, now: int) -> float:
+        """The highest limit of the last `reaction_time`."""
+        limits = self._limits
         while limits and limits[-1][1] <= limit:
             limits.pop()
         limits.append((now, limit))
-        while now - limits[0][0] > vehicle.reaction_time * SECOND:
+        while now - limits[0][0] > self._vehicle.reaction_time * SECOND:
             limits.popleft()
-        due = limits[0][1] if self._ignored is None else self._ignored
-        if not speed > due * (1 + EGO_TOLERANCE) + REST:
-            self._within, self._ignored = (now, 0.0), None
-            return []
-        since, first_speed = self._within
-        braked = (now - since) / SECOND - BRAKING_BUILD_UP / 2
-        if braked <= 0:
-            self._within = since, max(first_speed, speed)
-        elif speed > first_speed - vehicle.deceleration / 2 * braked:  # One that obeys shows half the braking at least.
-            self._ignored = due
-        return [] if self._ignored is None else [Cause.LIMIT_IGNORED.found(limit=self._ignored)]
+        return limits[0][1]
+
+
+def _exceeds(speed: float, limit: float) -> bool:
+    return speed > limit * (1 + EGO_TOLERANCE) + REST

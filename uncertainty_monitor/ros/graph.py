@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.publisher import Publisher
 from rclpy.qos import QoSCompatibility, QoSProfile, qos_check_compatible
 
 from uncertainty_monitor.clips.settings import NODE as RECORDER
@@ -18,18 +17,18 @@ from uncertainty_monitor.wire.encode import STATUS
 _OBSERVERS = re.compile(rf"_ros2cli_|rosbag2_recorder|rviz|rqt_|foxglove_bridge|plotjuggler|{RECORDER}")
 
 
-def listeners(node: Node, topic: str) -> list[Any]:
-    """The subscriptions to a resolved topic that may act on it: not those of recorders, viewers or monitors."""
+def listeners(node: Node, topic: str, *, monitors: bool = True) -> list[Any]:
+    """The subscriptions to a topic that may act on it: not those of recorders and viewers. rclpy remaps the name."""
     return [
         each
         for each in node.get_subscriptions_info_by_topic(topic)
-        if not _OBSERVERS.match(each.node_name) and STATUS not in _published_by(node, each).values()
+        if not _OBSERVERS.match(each.node_name) and (monitors or STATUS not in _published_by(node, each).values())
     ]
 
 
-def why_unheard(node: Node, publisher: Publisher, type_name: str, subscriptions: list[Any]) -> str:
-    """Why none of its listeners gets a publisher's messages, or nothing if one does."""
-    topic = publisher.topic_name
+def why_unheard(node: Node, name: str, type_name: str, subscriptions: list[Any]) -> str:
+    """Why none of its listeners gets what the node publishes under this name, or nothing if one does."""
+    topic = node.resolve_topic_name(name)
     alike = [each.qos_profile for each in subscriptions if each.topic_type == type_name]
     if not subscriptions:
         return f"nothing subscribes to {topic}"
@@ -37,7 +36,7 @@ def why_unheard(node: Node, publisher: Publisher, type_name: str, subscriptions:
         return f"{topic} is {type_name}, but {_name_of(subscriptions[0])} reads {subscriptions[0].topic_type}"
     # The graph has the QoS in force, where the publisher's own profile leaves much at "default".
     own = [
-        each for each in node.get_publishers_info_by_topic(topic) if _name_of(each) == node.get_fully_qualified_name()
+        each for each in node.get_publishers_info_by_topic(name) if _name_of(each) == node.get_fully_qualified_name()
     ]
     problem = qos_problem((each.qos_profile, qos) for each in own for qos in alike)
     return problem and f"the subscriber to {topic} asks for incompatible QoS: {problem}"
@@ -54,10 +53,10 @@ def qos_problem(pairs: Iterable[tuple[QoSProfile, QoSProfile]]) -> str:
 def downstream(node: Node) -> dict[str, str]:
     """The topics of objects that are made from the monitor's own, at any remove, each with the node that makes it."""
     found: dict[str, str] = {}
-    waiting = [node.resolve_topic_name("~/objects")]
-    watchers = set(map(_name_of, node.get_subscriptions_info_by_topic(node.resolve_topic_name("~/status"))))
+    waiting = ["~/objects"]
+    watchers = set(map(_name_of, node.get_subscriptions_info_by_topic("~/status")))
     while waiting:
-        for reader in listeners(node, waiting.pop()):
+        for reader in listeners(node, waiting.pop(), monitors=False):
             kinds = {name: kind_of(type_name) for name, type_name in _published_by(node, reader).items()}
             # A simulator or a test plays the sensors, and reads the objects for another purpose.
             if Kind.MOTION in kinds.values() or _name_of(reader) in watchers:

@@ -23,6 +23,7 @@ from uncertainty_monitor.wire import Kind, layout_of
 #: Enough to outlast a stall of a second at 100 Hz. A heartbeat or a plan may be large, and only the latest counts.
 _DEPTH, _SHORT_DEPTH = 100, 5
 _QUIET, _UNPUBLISHED = "is connected but quiet", "has no publisher"
+_FED = "is refused, since {node} makes it from the monitor's own objects. If it does not, set the source's independent"
 
 
 @dataclass
@@ -56,8 +57,8 @@ class Inputs:
         for entry in self._inputs:
             if entry.topic.kind is Kind.OBJECTS:
                 node = fed.get(entry.resolved)
-                entry.refusal = f"is refused, since {node} makes it from the monitor's own objects" if node else ""
-                self._object(entry, self._rivals(entry))
+                entry.refusal = _FED.format(node=node) if node and not entry.topic.independent else ""
+                self._object(entry, entry.refusal or self._rivals(entry))
             elif entry.topic.kind is Kind.MOTION:
                 entry.refusal = self._rivals(entry)
             self._explain(entry, entry.refusal or (_QUIET if entry.heard else self._investigate(entry)))
@@ -73,13 +74,13 @@ class Inputs:
         return f"has {len(publishers)} publishers, {names_of(publishers)}. Give each a topic of its own"
 
     def _publishers(self, entry: _Input) -> list[Any]:
-        return list(self._node.get_publishers_info_by_topic(entry.resolved))
+        return list(self._node.get_publishers_info_by_topic(entry.topic.name))
 
     def _object(self, entry: _Input, objection: str) -> None:
         if objection != entry.objection:
             entry.objection = objection
             self._monitor.object_to(entry.topic.name, objection)
-            if objection:
+            if objection and not entry.refusal:
                 self._node.get_logger().warning(f"{entry.topic.name} {objection}")
 
     def _explain(self, entry: _Input, reason: str) -> None:
@@ -122,7 +123,7 @@ class Inputs:
             if not entry.refusal:
                 handler(data, clock.now)
             entry.heard = True
-            entry.sequence.take(inbox.info.get("publication_sequence_number"))
+            entry.sequence.take(inbox.info.get("publication_sequence_number"), data)
 
         return relay
 

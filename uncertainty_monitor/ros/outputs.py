@@ -32,6 +32,7 @@ class Outputs:
 
     def __init__(self, node: Node, config: Config, inbox: Inbox, *, simulated: bool) -> None:
         self._node, self._simulated, self._shadow = node, simulated, config.shadow
+        self._for_autoware = "autoware" in config.outputs and not config.shadow
         self._stamps = None if simulated else SimulatedStamps(node, inbox)
         self._status = node.create_publisher(message_class("uncertainty_monitor/msg/MonitorStatus"), "~/status", _DEPTH)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", _DEPTH)
@@ -41,7 +42,7 @@ class Outputs:
         self._objects_type = ""
         #: The adapters that command the vehicle. They hear of each status first.
         self._stacks = stacks_for(config, node, inbox)
-        self._objects_topic, self._unheard = node.resolve_topic_name("~/objects"), ""
+        self._unheard = ""
         self.latest: Status | None = None
         self._logged: tuple[Mode, bool] | None = None
         #: The system clock less the steady one at the start, and how far the system clock has stepped since.
@@ -78,10 +79,12 @@ class Outputs:
         for stack in self._stacks:
             stack.follow_graph()
         problems = [command.why_unheard() for stack in self._stacks for command in stack.commands if not self._shadow]
-        readers = listeners(self._node, self._objects_topic)
+        if self._stamps and self._for_autoware:  # On real time, its graph would drop every entry.
+            problems.append(self._stamps.mismatch)
+        readers = listeners(self._node, "~/objects")
         # Nothing need read the objects, but a node that means to must get them.
         if readers and self._objects:
-            problems.append(why_unheard(self._node, self._objects, self._objects_type, readers))
+            problems.append(why_unheard(self._node, "~/objects", self._objects_type, readers))
         for type_name in sorted({each.topic_type for each in readers if kind_of(each.topic_type) is Kind.OBJECTS}):
             with suppress(InputError):
                 message_class(type_name)

@@ -14,7 +14,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from uncertainty_monitor.clips.settings import Settings as RecorderSettings
-from uncertainty_monitor.config import Config, Group, Policy, is_ours, parse, validate
+from uncertainty_monitor.config import HOMES, Config, Group, Policy, is_ours, parse, validate
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.node_settings import NodeSettings
 from uncertainty_monitor.params import check, given_to, unit_of
@@ -33,6 +33,10 @@ def configure(node: Node) -> Config:
     if not all(is_ours(Config, name) for name in given):  # Only the files tell whether these are for every node.
         for path in _parameter_files():
             check(path, node.get_fully_qualified_name())
+    for name in given:
+        home = HOMES.get(name.rpartition(".")[2])
+        if home and not is_ours(Config, name):
+            node.get_logger().warning(f"{name} is left to other nodes. If it is for the monitor, put it under {home}")
     if not any(name.partition(".")[0] == "sources" for name in given):
         raise _unconfigured(node, "no sources are", "sources.NAME.topic")
     config = parse(given, _folder_of(str(given.get("model"))))

@@ -15,10 +15,12 @@ class SequenceCheck:
         self._last = -1
         self._went_back: deque[bool] = deque(maxlen=_KEPT)
 
-    def take(self, number: int | None) -> None:
-        """Take a message's publication sequence number, or None where the middleware gives none."""
-        self._went_back.append(number is None or number <= self._last)
-        self._last = number or 0
+    def take(self, number: int | None, data: bytes) -> None:
+        """Take a message with a header, and its publication sequence number. Without one, its stamp has to do."""
+        if number is None:
+            number = int.from_bytes(data[8:12] + data[4:8], "little")
+        self._went_back.append(0 < number <= self._last)
+        self._last = number
 
     def may_be_mixed(self) -> bool:
         """Whether the latest messages do not look like one publisher's."""

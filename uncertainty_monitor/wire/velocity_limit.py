@@ -11,6 +11,8 @@ import math
 from collections.abc import Collection
 from typing import NamedTuple
 
+import numpy as np
+
 from uncertainty_monitor.config import Vehicle
 
 #: In m/s. The selector takes the least of its limits and its own maximum, so this one restricts nothing.
@@ -28,6 +30,7 @@ _ROUNDING = 1e-9
 _BUILD_UP_SHARE = 0.25
 #: The least seconds in which braking builds up, and the ratio of jerks that surely wins in a float32.
 _QUICKEST, _OUTBID = 0.1, 1.01
+_LARGEST = 1e38
 
 
 class Constraints(NamedTuple):
@@ -50,7 +53,8 @@ def braking_of(vehicle: Vehicle) -> Constraints:
     A stop has it too. Asked for less than the braking that is under way, the smoother plans to stop on the spot.
     """
     jerk = vehicle.deceleration / max(_BUILD_UP_SHARE * vehicle.reaction_time, _QUICKEST)
-    return Constraints(-vehicle.deceleration, -jerk, jerk)
+    # As the message carries them, so that they equal another monitor's copy.
+    return Constraints(*np.array([-vehicle.deceleration, -jerk, jerk], np.float32).tolist())
 
 
 def hardest(ours: Constraints, others: Collection[Constraints]) -> Constraints:
@@ -59,7 +63,8 @@ def hardest(ours: Constraints, others: Collection[Constraints]) -> Constraints:
     braking = min(each.min_acceleration for each in everyone), min(each.min_jerk for each in everyone)
     # A sender that brakes as hard may win. So two monitors do not outbid each other without end.
     weaker = [each for each in others if each[:2] != braking]
-    return Constraints(*braking, max([ours.max_jerk, *(_OUTBID * each.max_jerk for each in weaker)]))
+    bid = max([ours.max_jerk, *(_OUTBID * each.max_jerk for each in weaker)])
+    return Constraints(*braking, min(bid, _LARGEST))
 
 
 class LimitSchedule:

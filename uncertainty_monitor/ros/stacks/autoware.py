@@ -30,8 +30,8 @@ class AutowareOutput:
 
     def __init__(self, node: Node, config: Config, inbox: Inbox) -> None:
         types = _installed_types(config.autoware.messages)
-        self._limits = Command(node, LIMITS, types, _LATCHED)
-        self._clears = Command(node, CLEARS, [name + CLEAR for name in types], _LATCHED)
+        self._limits = Command(node, LIMITS, types, _LATCHED, shared=True)
+        self._clears = Command(node, CLEARS, [name + CLEAR for name in types], _LATCHED, shared=True)
         self.commands: Sequence[Command] = self._limits, self._clears
         self._sender, self._step = node.get_fully_qualified_name(), config.autoware.limit_step
         self._schedule = LimitSchedule(self._step)

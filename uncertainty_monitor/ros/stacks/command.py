@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from rclpy.node import Node
@@ -15,7 +16,11 @@ from uncertainty_monitor.ros.message_types import message_class
 class Command:
     """A publisher that starts with the first of `types`, and can change to the one that its subscriber reads."""
 
-    def __init__(self, node: Node, topic: str, types: Sequence[str], qos: QoSProfile | int = 10) -> None:
+    def __init__(
+        self, node: Node, topic: str, types: Sequence[str], qos: QoSProfile | int = 10, *, shared: bool = False
+    ) -> None:
+        """On a `shared` topic monitors read what others send, and so are no subscribers that count."""
+        self._listeners = partial(listeners, node, topic, monitors=not shared)
         self._node, self._topic, self._types, self._qos = node, topic, types, qos
         self.type_name = types[0]
         self.publisher = node.create_publisher(message_class(self.type_name), topic, qos)
@@ -26,7 +31,7 @@ class Command:
 
     def wanted_type(self) -> str:
         """The one of its types that a subscriber reads, and the present one if that will do."""
-        read = {each.topic_type for each in listeners(self._node, self.publisher.topic_name)}
+        read = {each.topic_type for each in self._listeners()}
         return next((name for name in (self.type_name, *self._types) if name in read), self.type_name)
 
     def change_type(self, type_name: str) -> None:
@@ -38,5 +43,4 @@ class Command:
 
     def why_unheard(self) -> str:
         """Why nothing that could act on it gets it, or nothing."""
-        subscriptions = listeners(self._node, self.publisher.topic_name)
-        return why_unheard(self._node, self.publisher, self.type_name, subscriptions)
+        return why_unheard(self._node, self._topic, self.type_name, self._listeners())

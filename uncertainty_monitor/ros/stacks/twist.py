@@ -52,7 +52,7 @@ class TwistOutput:
         """Take each side's own type. The two may differ."""
         if (wanted := self._out.wanted_type()) != self._out.type_name:
             self._out.change_type(wanted)
-        offered = {each.topic_type for each in self._node.get_publishers_info_by_topic(self._in.topic_name)}
+        offered = {each.topic_type for each in self._node.get_publishers_info_by_topic(_IN)}
         if self._in_type not in offered and (offered := offered.intersection(self._types)):
             self._inbox.unsubscribe(self._in)
             self._in_type = offered.pop()
