@@ -22,7 +22,7 @@ def capped(**options):
 
 def test_a_vehicle_that_does_not_keep_to_its_limit_is_stopped_and_may_be_reset_once_it_has_slowed():
     drive = capped(commanding=True)
-    assert 2 < drive.seconds_until_cause(Cause.LIMIT_IGNORED) < 4
+    assert 2 < drive.seconds_until_cause(Cause.LIMIT_IGNORED) < 5
     assert (drive.last.mode, drive.last.latched, drive.run(2).reset()) == (SAFE_STOP, True, False)
     drive.speed = 0.0
     assert drive.run(0.5).reset()
@@ -56,6 +56,15 @@ def test_a_vehicle_that_reacts_and_brakes_as_counted_on_follows_any_limit(spells
     assert not compliance.find(math.inf, speed, 0.0, 0)
     for step, (limit, felt) in enumerate(zip(limits, late, strict=False), 1):
         speed = max(min(felt, speed + 2 * STEP, 20), speed - brakes * STEP)
+        assert not compliance.find(limit, speed, 0.0, round(step * STEP * SECOND))
+
+
+@pytest.mark.parametrize("fall", [0.5, 1.0, 3.0])
+def test_a_vehicle_whose_speed_trails_off_towards_rest_beside_a_hazard_keeps_to_its_limit(fall):
+    compliance, speed = Compliance(Vehicle()), 1.5
+    limits = [1.5] * 40 + [max(1.5 - fall * STEP * step, 0) for step in range(200)]
+    for step, (limit, felt) in enumerate(zip(limits, [1.5] * 10 + limits, strict=False)):
+        speed += (felt - speed) * STEP / 0.5
         assert not compliance.find(limit, speed, 0.0, round(step * STEP * SECOND))
 
 

@@ -31,15 +31,17 @@ class Compliance:
         """
         if self._ignored is not None and _exceeds(speed, self._ignored):
             return [Cause.LIMIT_IGNORED.found(limit=self._ignored)]
-        self._ignored, due, deceleration = None, self._due(limit, now), self._vehicle.deceleration
+        vehicle = self._vehicle
+        self._ignored, due, deceleration = None, self._due(limit, now), vehicle.deceleration
         if not speed > due or self._first_speed == math.inf:
             self._first_speed, self._braking_since = math.inf if math.isnan(speed) else speed, now
         allowed = max(due, self._first_speed - deceleration / 2 * (now - self._braking_since) / SECOND)
         if not _exceeds(speed, allowed):
             self._kept_at = now
         # Close to a hazard there is no time for a tolerance: the evidence ends as the vehicle passes it.
-        too_late = speed > allowed + REST and stopping_distance(speed, 0.0, deceleration) > gap
-        if too_late or now - self._kept_at > EGO_WINDOW * SECOND:
+        too_late = speed > allowed + REST and stopping_distance(speed, 0.0, deceleration) > max(gap, vehicle.margin)
+        # Brakes let off before rest, so the last of the speed goes slowly.
+        if too_late or now - self._kept_at > max(vehicle.reaction_time, EGO_WINDOW) * SECOND:
             self._ignored = limit
             return [Cause.LIMIT_IGNORED.found(limit=limit)]
         return []
