@@ -1,4 +1,4 @@
-# One camera and a detector, for camera.launch.py. All that is not here has its default: see docs/parameters.md.
+# One camera and a detector, for camera.launch.py. All that is not here has its default: see docs/reference/parameters.md.
 # Each node has a parameter named `model`, so keep them under their own keys, and not under /**.
 /**/uncertainty_estimator:
   ros__parameters:

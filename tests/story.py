@@ -9,7 +9,7 @@ from itertools import count
 import numpy as np
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from uncertainty_monitor.config import parse
+from uncertainty_monitor.config.schema import parse
 from uncertainty_monitor.detections import DETECTION, Label
 from uncertainty_monitor.monitor import Monitor
 from uncertainty_monitor.policy.causes import Cause

@@ -10,17 +10,17 @@ import numpy as np
 from uncertainty_monitor import wire
 from uncertainty_monitor.belief.belief import Belief
 from uncertainty_monitor.belief.frames import TfBuffer
+from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.belief.records import BELIEF
 from uncertainty_monitor.belief.scene import Scene
 from uncertainty_monitor.belief.synchronizer import Frame
 from uncertainty_monitor.belief.timing import FOREVER, SECOND
-from uncertainty_monitor.config import Config, parse
-from uncertainty_monitor.config import Policy as PolicySettings
-from uncertainty_monitor.constants import SILENT_PERIODS, USUAL_PERIOD
+from uncertainty_monitor.config.constants import SILENT_PERIODS, USUAL_PERIOD
+from uncertainty_monitor.config.limits import MAX_TRACKS
+from uncertainty_monitor.config.schema import Config, parse
+from uncertainty_monitor.config.schema import Policy as PolicySettings
 from uncertainty_monitor.detections import DETECTION, Detections
 from uncertainty_monitor.errors import LimitError, MalformedMessageError
-from uncertainty_monitor.limits import MAX_TRACKS
-from uncertainty_monitor.model import Model
 from uncertainty_monitor.motion import Camera, Motion, Plan
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.policy.clear_distance import misplaced

@@ -7,13 +7,13 @@ from typing import Protocol
 
 from uncertainty_monitor.belief.belief import Belief
 from uncertainty_monitor.belief.frames import TfBuffer
+from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.belief.source import Source
 from uncertainty_monitor.belief.synchronizer import Frame
 from uncertainty_monitor.belief.timing import FOREVER, SECOND
-from uncertainty_monitor.config import Config
-from uncertainty_monitor.constants import FEW
+from uncertainty_monitor.config.constants import FEW
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import Detections
-from uncertainty_monitor.model import Model
 from uncertainty_monitor.policy.causes import Cause, Finding
 from uncertainty_monitor.policy.compliance import Compliance
 from uncertainty_monitor.policy.explanation import Explanation

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import NamedTuple
 
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.wire import Kind, Layout, ObjectReader, ObjectWriter, kind_of
 

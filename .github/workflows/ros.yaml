@@ -27,7 +27,7 @@ jobs:
           path: src/uncertainty_monitor
           persist-credentials: false
 
-      - name: Install as docs/install.md says
+      - name: Install as docs/vehicle/install.md says
         run: |
           # shellcheck disable=SC1090
           source "/opt/ros/$ROS_DISTRO/setup.bash"

@@ -1,4 +1,4 @@
-# For Autoware's diagnostic graph. It does nothing until both units are linked: see docs/autoware.md.
+# For Autoware's diagnostic graph. It does nothing until both units are linked: see docs/vehicle/autoware.md.
 # `node` is the monitor's full name without the first slash, such as front/uncertainty_monitor.
 units:
   # ERROR in any SAFE_STOP. Link it under /autoware/modes/autonomous, for a comfortable stop.

@@ -5,7 +5,7 @@ import pytest
 
 from tests.offline.recordings import CLEAR, simulated, write_mcap
 from uncertainty_monitor.cli import main
-from uncertainty_monitor.params import dump
+from uncertainty_monitor.config.params import dump
 
 
 class Ran(NamedTuple):

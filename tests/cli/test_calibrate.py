@@ -4,8 +4,9 @@ from dataclasses import replace
 import pytest
 
 from tests.offline.recordings import MISCALIBRATED, OBJECTS, contents, edit_json, only_drive, simulated, write_mcap
-from uncertainty_monitor import model, params
-from uncertainty_monitor.offline.truth import TRUTH_TOPIC
+from uncertainty_monitor.belief import model
+from uncertainty_monitor.config import params
+from uncertainty_monitor.offline.replay.truth import TRUTH_TOPIC
 from uncertainty_monitor.wire import ObjectReader, ObjectWriter, layout_of
 
 pytest.importorskip("lightgbm")

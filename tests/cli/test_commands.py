@@ -7,8 +7,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from tests.offline.recordings import full_disk, only_drive, read, real
 from uncertainty_monitor import __version__
-from uncertainty_monitor.config import parse
-from uncertainty_monitor.params import dump
+from uncertainty_monitor.config.params import dump
+from uncertainty_monitor.config.schema import parse
 from uncertainty_monitor.wire import layout_of
 
 

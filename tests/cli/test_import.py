@@ -5,8 +5,9 @@ import pytest
 from rosbags.highlevel import AnyReader
 
 from tests.offline.recordings import OBJECTS, SECOND, START, contents, only_drive, read, real
-from uncertainty_monitor import model, params
-from uncertainty_monitor.offline.truth import TRUTH_TOPIC
+from uncertainty_monitor.belief import model
+from uncertainty_monitor.config import params
+from uncertainty_monitor.offline.replay.truth import TRUTH_TOPIC
 from uncertainty_monitor.wire import ObjectReader, layout_of
 
 IMPORT = "import kitti kitti --out bags"

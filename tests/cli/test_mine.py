@@ -17,9 +17,9 @@ from tests.offline.recordings import (
     simulated,
     write_mcap,
 )
-from tests.wire.messages import FIRST_STATUS, STATUS, as_first_recorded
-from uncertainty_monitor.offline.bag_writer import BagWriter
-from uncertainty_monitor.offline.bags import Bag
+from tests.wire.examples import FIRST_STATUS, STATUS, as_first_recorded
+from uncertainty_monitor.bags.bag import Bag
+from uncertainty_monitor.bags.writer import BagWriter
 from uncertainty_monitor.offline.simulate import LIDAR, RADAR
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import NOMINAL, Status

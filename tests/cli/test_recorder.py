@@ -11,7 +11,8 @@ from rosbags.highlevel import AnyReader
 
 from tests.estimate.examples import blocks, run_examples
 from tests.offline.recordings import full_disk, only_drive
-from uncertainty_monitor import model, params
+from uncertainty_monitor.belief import model
+from uncertainty_monitor.config import params
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate import from_boxes
 from uncertainty_monitor.offline.recorder import Recorder

@@ -91,9 +91,9 @@ def test_a_killed_replay_leaves_no_hidden_folder_for_good(run, ending):
     script = f"""
 import os
 from uncertainty_monitor import cli
-from uncertainty_monitor.offline import replay_job
-replay_job._compile_once = lambda: None
-replay_job.drive = lambda *_, **__: os.kill(os.getpid(), {ending.value})
+from uncertainty_monitor.offline.replay import job
+job._compile_once = lambda: None
+job.drive = lambda *_, **__: os.kill(os.getpid(), {ending.value})
 cli.main()
 """
     status = subprocess.run([sys.executable, "-c", script, *REPLAY.split()], check=False).returncode

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.offline.recordings import CLEAR, contents, edit_json
-from uncertainty_monitor import model, params
+from uncertainty_monitor.belief import model
+from uncertainty_monitor.config import params
 from uncertainty_monitor.offline.simulate import record
 
 pytest.importorskip("optuna")

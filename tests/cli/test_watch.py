@@ -5,7 +5,7 @@ import pytest
 from rich.console import Console
 
 from uncertainty_monitor.cli import watch
-from uncertainty_monitor.cli.watch_view import panel, show
+from uncertainty_monitor.cli.terminal.watch_view import panel, show
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.status import Mode, SourceStatus, Status
 

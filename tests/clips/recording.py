@@ -2,9 +2,9 @@
 
 from tests.offline.recordings import SECOND, START, layout_for
 from uncertainty_monitor.clips.clip import Channel, Clip, Entry
-from uncertainty_monitor.clips.scribe import Scribe
-from uncertainty_monitor.clips.shelf import Shelf
+from uncertainty_monitor.clips.store import Shelf
 from uncertainty_monitor.clips.triggers import Event
+from uncertainty_monitor.clips.writer import Scribe
 
 CHATTER = Channel("/chatter", layout_for("/chatter"), required=True)
 

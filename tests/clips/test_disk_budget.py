@@ -8,11 +8,11 @@ import pytest
 
 from tests.clips.recording import CHATTER, numbers, record
 from tests.offline.recordings import SECOND, START, read
+from uncertainty_monitor.bags.writer import BagWriter
 from uncertainty_monitor.clips.clip import CAUSE, Clip, Entry
-from uncertainty_monitor.clips.scribe import Scribe
-from uncertainty_monitor.clips.shelf import Shelf
+from uncertainty_monitor.clips.store import Shelf
 from uncertainty_monitor.clips.triggers import Event, Trigger
-from uncertainty_monitor.offline.bag_writer import BagWriter
+from uncertainty_monitor.clips.writer import Scribe
 
 SIZE = 10**5
 IMAGES = CHATTER._replace(name="/images", required=False, extra=True)

@@ -1,9 +1,9 @@
-"""The examples in docs/library.md."""
+"""The examples in docs/images/library.md."""
 
 import re
 from pathlib import Path
 
-PAGE = Path(__file__).parents[2] / "docs" / "library.md"
+PAGE = Path(__file__).parents[2] / "docs/images/library.md"
 
 
 def blocks(heading, language="python"):

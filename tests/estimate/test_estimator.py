@@ -15,9 +15,9 @@ from torch import nn
 from tests.estimate.scenes import DEVICES, RedSquares, iou, red_square, tiny_detr
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.estimator import Estimator
-from uncertainty_monitor.estimate.layouts import LAYOUTS
+from uncertainty_monitor.estimate.pipeline.layouts import LAYOUTS
 from uncertainty_monitor.estimate.settings import Settings
-from uncertainty_monitor.estimate.torch_network import Detector, describe
+from uncertainty_monitor.estimate.torch.network import Detector, describe
 
 CLASSES = ("car", "square", "person")
 NOISE = np.random.default_rng(1).integers(0, 256, (64, 96, 3), np.uint8)

@@ -8,18 +8,18 @@ import numpy as np
 import torch
 from torch import nn
 
-from tests.estimate import onnx_models
-from tests.estimate.onnx_models import CLASSES, SIZE, assert_close, forward, images, photo, stock, tiny
+from tests.estimate.onnx import models
+from tests.estimate.onnx.models import CLASSES, SIZE, assert_close, forward, images, photo, stock, tiny
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate import onnx_file
 from uncertainty_monitor.estimate.estimator import Estimator
-from uncertainty_monitor.estimate.layouts import LAYOUTS
-from uncertainty_monitor.estimate.onnx_file import OnnxFile, onnx, onnxruntime
-from uncertainty_monitor.estimate.onnx_network import Masks, cut
+from uncertainty_monitor.estimate.onnx import file as onnx_file
+from uncertainty_monitor.estimate.onnx.file import OnnxFile, onnx, onnxruntime
+from uncertainty_monitor.estimate.onnx.network import Masks, cut
 from uncertainty_monitor.estimate.onnx_prepare import add_dropout
+from uncertainty_monitor.estimate.pipeline.layouts import LAYOUTS
 from uncertainty_monitor.estimate.settings import Settings
 
-device = onnx_models.device
+device = models.device
 CPU, SHAPE = torch.device("cpu"), (1, 3, *SIZE)
 
 

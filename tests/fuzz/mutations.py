@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from rosbags.interfaces import Nodetype
 
-from tests.wire.messages import STORE
+from tests.wire.examples import STORE
 
 _SMALL = [0.0, -0.0, 5e-324, 1e-300, 1e-160, 1e-45, 1e-38, 1e-20, 1e-9, 1e-3, 0.5, 1 - 1e-9, 1.0, 1.001, math.pi]
 #: Among them are the edges of float32 and of the integers, and numbers whose squares overflow.

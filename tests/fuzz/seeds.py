@@ -9,18 +9,18 @@ from rosbags.interfaces import Nodetype
 
 from tests import story
 from tests.fuzz.mutations import seed_of
-from tests.wire import messages
-from tests.wire.messages import CAMERA, FEATURED, FLAT, TF, VISION_2D, YOLO, _fill, build, decode, layout, objects_of
+from tests.wire import examples
+from tests.wire.examples import CAMERA, FEATURED, FLAT, TF, VISION_2D, YOLO, _fill, build, decode, layout, objects_of
 from uncertainty_monitor.estimate.images import COMPRESSED, FORMATS, RAW
 from uncertainty_monitor.wire import ObjectReader, ObjectWriter
 from uncertainty_monitor.wire.families import family_of
 
 DRIVER = "uncertainty_monitor/msg/DriverState"
 IMAGE_BOXES = [VISION_2D, FEATURED, YOLO, FLAT]
-SOLID_BOXES = [name for name in messages.OBJECT_TYPES if name not in (VISION_2D, FEATURED)]
+SOLID_BOXES = [name for name in examples.OBJECT_TYPES if name not in (VISION_2D, FEATURED)]
 #: The types that each topic of the drive may have.
-TYPES = {"/lidar": SOLID_BOXES, "/radar": SOLID_BOXES, "/camera": IMAGE_BOXES, "/ego": messages.EGO_TYPES}
-TYPES |= {"/tf": [TF], "/tf_static": [TF], "/camera_info": [CAMERA], "/driver": [DRIVER], "/plan": messages.PLAN_TYPES}
+TYPES = {"/lidar": SOLID_BOXES, "/radar": SOLID_BOXES, "/camera": IMAGE_BOXES, "/ego": examples.EGO_TYPES}
+TYPES |= {"/tf": [TF], "/tf_static": [TF], "/camera_info": [CAMERA], "/driver": [DRIVER], "/plan": examples.PLAN_TYPES}
 _PIXEL_BYTES = {"rgb8": 3, "bgra8": 4, "mono16": 2, "rgb16": 6, "bayer_rggb8": 1, "bayer_gbrg16": 2, "uyvy": 2}
 
 
@@ -31,8 +31,8 @@ def filled(type_name):
     seeds = [seed_of(_fill((Nodetype.NAME, type_name), rng)) for _ in range(2 if type_name == FLAT else 8)]
     for topic, types in TYPES.items():
         seeds += [seed for _, seed in tape(topic, type_name)[:2]] if type_name in types else []
-    if type_name == messages.VISION_3D:
-        seeds += [seed_of(messages.depth(pose)) for pose in ((1, 0, 5), (0, 0, 0))]
+    if type_name == examples.VISION_3D:
+        seeds += [seed_of(examples.depth(pose)) for pose in ((1, 0, 5), (0, 0, 0))]
     return seeds
 
 
@@ -86,7 +86,7 @@ def _as_type(topic, data, type_name, rng):
     if topic == "/driver":
         return build(DRIVER, header=decode(data, FLAT).header, gaze=[1, 0, 0, 0, 0, 0])
     if topic == "/plan":
-        ahead = messages.plan([(x, x * x / 1000) for x in range(0, 80, 10)], type_name)
+        ahead = examples.plan([(x, x * x / 1000) for x in range(0, 80, 10)], type_name)
         ahead.header.stamp = decode(data, FLAT).header.stamp
         return ahead
     if topic == "/ego":

@@ -15,15 +15,17 @@ from unittest.mock import patch
 
 from tests.fuzz import seeds
 from tests.fuzz.mutations import FINITE, altered, damaged, mutated, renumbered
-from tests.wire.messages import BOX, CAMERA, EGO_TYPES, OBJECT_TYPES, PLAN_TYPES, TF, layout
-from uncertainty_monitor import model, params, wire
-from uncertainty_monitor.config import parse
+from tests.wire.examples import BOX, CAMERA, EGO_TYPES, OBJECT_TYPES, PLAN_TYPES, TF, layout
+from uncertainty_monitor import wire
+from uncertainty_monitor.belief import model
+from uncertainty_monitor.config import params
+from uncertainty_monitor.config.limits import MAX_FIGURE
+from uncertainty_monitor.config.schema import parse
 from uncertainty_monitor.errors import InputError, MalformedMessageError
 from uncertainty_monitor.estimate import images
-from uncertainty_monitor.limits import MAX_FIGURE
 from uncertainty_monitor.monitor import Monitor
 from uncertainty_monitor.run import Run
-from uncertainty_monitor.wire.twist import TwistCodec, twist_types
+from uncertainty_monitor.wire.messages.twist import TwistCodec, twist_types
 
 _MODEL = Path(__file__).parents[1] / "version_1.model.json"
 _SOLID = {"sources.lidar.topic": "/lidar", "sources.radar.topic": "/radar", "ego.topic": "/ego"}
@@ -139,14 +141,16 @@ def weights(random, folder):
     """The safetensors files of the three small models."""
     import torch  # noqa: PLC0415 (the other targets need no torch)
 
-    from uncertainty_monitor.estimate import failure, metaseg, student  # noqa: PLC0415
-    from uncertainty_monitor.estimate.weights import save  # noqa: PLC0415
+    from uncertainty_monitor.estimate.distillation import student  # noqa: PLC0415
+    from uncertainty_monitor.estimate.failure import predictor  # noqa: PLC0415
+    from uncertainty_monitor.estimate.segmentation import metaseg  # noqa: PLC0415
+    from uncertainty_monitor.estimate.torch.weights import save  # noqa: PLC0415
 
     subject = student.Subject(*student.Subject._fields)
     shapes = (3,), (3,), (2, 3), (2,), (student.ANSWERS, 2), (student.ANSWERS,)
     pupil = dict(zip(student.Student._fields, map(torch.ones, shapes), strict=True))
     for module, tensors, facts, arguments in (
-        (failure, failure.Predictor().state_dict(), {}, ()),
+        (predictor, predictor.Predictor().state_dict(), {}, ()),
         (metaseg, metaseg.MetaSeg(2).state_dict(), {"components": [1]}, ({}, [1], 2)),
         (student, pupil, subject._asdict(), (subject, torch.device("cpu"))),
     ):

@@ -3,8 +3,9 @@
 import pytest
 
 from tests import story
-from tests.wire.messages import VISION_3D, encode, layout, vision
-from uncertainty_monitor import model, params
+from tests.wire.examples import VISION_3D, encode, layout, vision
+from uncertainty_monitor.belief import model
+from uncertainty_monitor.config import params
 from uncertainty_monitor.detections import Defect
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.wire import ObjectReader, read_transforms
@@ -60,7 +61,7 @@ def test_a_parameter_that_would_raise_later_is_refused_with_its_cause(tmp_path, 
 )
 def test_weights_that_would_raise_later_are_refused(tmp_path, kind, facts, cause):
     torch = pytest.importorskip("torch")
-    weights = pytest.importorskip("uncertainty_monitor.estimate.weights")
+    weights = pytest.importorskip("uncertainty_monitor.estimate.torch.weights")
     metadata = {"uncertainty-monitor": "student", "version": "1", "facts": facts}
     weights.save_file({"bias": torch.ones(2, dtype=getattr(torch, kind))}, tmp_path / "file", metadata)
     with pytest.raises(InputError, match=cause):

@@ -1,4 +1,4 @@
-"""A quick share of benchmarks/fuzz.py, and proof that its harness sees each kind of fault."""
+"""A quick share of benchmarks/robustness/fuzz.py, and proof that its harness sees each kind of fault."""
 
 import itertools
 import re
@@ -14,11 +14,11 @@ import pytest
 from tests.fuzz import targets
 from tests.fuzz.campaign import campaign, episode
 from uncertainty_monitor.belief.scene import Scene
-from uncertainty_monitor.wire.spans import load, span_of
+from uncertainty_monitor.wire.cdr.spans import load, span_of
 
 
 def test_mutated_messages_bring_no_fault_to_readers_and_writers_that_check_every_index():
-    script = Path(__file__).parents[2] / "benchmarks" / "fuzz.py"
+    script = Path(__file__).parents[2] / "benchmarks" / "robustness" / "fuzz.py"
     command = [sys.executable, script, "--share", "0.03", "objects", "vehicle", "pictures"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -12,9 +12,9 @@ import pytest
 from mcap.writer import Writer as McapWriter
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
-from uncertainty_monitor.offline.bags import Bag
+from uncertainty_monitor.bags.bag import Bag
+from uncertainty_monitor.offline.replay.truth import TRUTH_TOPIC
 from uncertainty_monitor.offline.simulate import LIDAR, RADAR, Scenario
-from uncertainty_monitor.offline.truth import TRUTH_TOPIC
 from uncertainty_monitor.wire import layout_of
 
 SECOND = 10**9

@@ -6,7 +6,7 @@ import numpy as np
 
 from uncertainty_monitor.belief.records import BELIEF
 from uncertainty_monitor.belief.visibility.sight import Sight
-from uncertainty_monitor.config import parse
+from uncertainty_monitor.config.schema import parse
 from uncertainty_monitor.detections import Label
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.policy.policy import Policy

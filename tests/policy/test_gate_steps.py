@@ -1,11 +1,11 @@
-"""Exact figures for the gate. Its properties are in tests/test_gate.py."""
+"""Exact figures for the gate. Its properties are in tests/policy/test_gate.py."""
 
 import math
 
 import pytest
 
 from tests.policy.rig import configured
-from tests.test_gate import FREE, STARTING, STOP, status
+from tests.policy.test_gate import FREE, STARTING, STOP, status
 from uncertainty_monitor.policy.gate import Gate, allowed_speed
 from uncertainty_monitor.status import DEFENSIVE, SAFE_STOP
 

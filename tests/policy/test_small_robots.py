@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.story import SOLID, Drive, Sensor, camera
-from tests.wire.messages import depth, encode
-from uncertainty_monitor import params
+from tests.wire.examples import depth, encode
+from uncertainty_monitor.config import params
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import NOMINAL, SAFE_STOP
 

@@ -8,7 +8,7 @@ from uncertainty_monitor.status import Mode
 #: The node, with a system clock that SIGUSR1 sets back by an hour.
 STEPPED = """
 import signal, time
-from uncertainty_monitor.ros.monitor_node import main
+from uncertainty_monitor.ros.monitor.node import main
 real = time.time_ns
 signal.signal(signal.SIGUSR1, lambda *_: setattr(time, "time_ns", lambda: real() - 3600 * 10**9))
 main()
@@ -16,7 +16,7 @@ main()
 #: The node, which tells at its end how many objects a full collection would skip, and how many it would visit.
 COLLECTED = """
 import gc
-from uncertainty_monitor.ros.monitor_node import main
+from uncertainty_monitor.ros.monitor.node import main
 main()
 print(gc.get_freeze_count(), len(gc.get_objects()))
 """

@@ -27,7 +27,7 @@ def test_a_request_that_rclpy_cannot_read_does_not_end_the_node(rig):
 
 
 def test_a_camera_whose_topic_is_swapped_with_another_is_remapped_once(rig):
-    camera = pytest.importorskip("uncertainty_monitor.ros.camera")
+    camera = pytest.importorskip("uncertainty_monitor.ros.estimator.camera")
     right = rig.node.create_publisher(Image, "/right", 1)
     node = Node("swapped", cli_args=["--ros-args", "-r", "/left:=/right", "-r", "/right:=/left"])
     rig.until(lambda: node.count_publishers("/right"))

@@ -6,8 +6,8 @@ import pytest
 
 from tests.offline.recordings import MISCALIBRATED, STORED_MODEL
 from tests.ros.rig import GIVE_UP
-from uncertainty_monitor import params
-from uncertainty_monitor.config import parse
+from uncertainty_monitor.config import params
+from uncertainty_monitor.config.schema import parse
 
 pytest.importorskip("rclpy")
 

@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from tests.story import SECOND, SIZES, SOLID, UNCERTAIN, Drive, Sensor, camera
-from uncertainty_monitor.config import Policy, Vehicle
+from uncertainty_monitor.config.schema import Policy, Vehicle
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import Mode
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.wire.messages import (
+from tests.wire.examples import (
     CAMERA,
     DIAGNOSTICS,
     EGO_TYPES,

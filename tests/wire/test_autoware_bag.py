@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.wire.messages import DETECTED, TF, assert_close, decode, expected_rows, plain
+from tests.wire.examples import DETECTED, TF, assert_close, decode, expected_rows, plain
 from uncertainty_monitor.wire import ObjectReader, ObjectWriter, layout_of, read_transforms
 
 DATA = os.environ.get("UNCERTAINTY_MONITOR_DATA")

@@ -1,7 +1,7 @@
 import pytest
 from rosbags.typesys import get_types_from_msg
 
-from tests.wire.messages import (
+from tests.wire.examples import (
     DETECTED,
     EGO_TYPES,
     PREDICTED,

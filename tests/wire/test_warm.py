@@ -4,7 +4,7 @@ from pathlib import Path
 
 SCRIPT = """
 from numba.core.dispatcher import Dispatcher
-from tests.wire.messages import *
+from tests.wire.examples import *
 from uncertainty_monitor import wire
 
 def refuse(dispatcher, *arguments):

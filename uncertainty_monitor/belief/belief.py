@@ -10,14 +10,14 @@ from uncertainty_monitor.belief.arbitration import Arbiter
 from uncertainty_monitor.belief.ego.dead_reckoning import DeadReckoning
 from uncertainty_monitor.belief.frames import TfBuffer, plain
 from uncertainty_monitor.belief.health.delivery import Fault
+from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.belief.scene import Scene
 from uncertainty_monitor.belief.source import Source
 from uncertainty_monitor.belief.synchronizer import Frame, Synchronizer
 from uncertainty_monitor.belief.timing import FOREVER, SECOND, Clocks
 from uncertainty_monitor.belief.visibility.sight import Sight
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import DETECTION, Detections, Records
-from uncertainty_monitor.model import Model
 from uncertainty_monitor.motion import Plan
 
 

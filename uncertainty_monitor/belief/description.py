@@ -23,7 +23,7 @@ from uncertainty_monitor.belief.records import (
 )
 from uncertainty_monitor.belief.tracking.kalman import variance_at
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import BEYOND, COASTING_TIME, FEW, LIFETIME
+from uncertainty_monitor.config.constants import BEYOND, COASTING_TIME, FEW, LIFETIME
 from uncertainty_monitor.detections import Record, Records
 
 

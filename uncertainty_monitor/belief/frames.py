@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from uncertainty_monitor.config.limits import MAX_TF_DEPTH, MAX_TF_FRAMES
 from uncertainty_monitor.errors import LimitError
-from uncertainty_monitor.limits import MAX_TF_DEPTH, MAX_TF_FRAMES
 from uncertainty_monitor.motion import Transform
 
 #: A rigid motion, 4x4.

@@ -13,6 +13,7 @@ from uncertainty_monitor.belief.existence.examples import examples
 from uncertainty_monitor.belief.existence.learned import TREE
 from uncertainty_monitor.belief.existence.life_cycle import expire
 from uncertainty_monitor.belief.frames import Matrix, TfBuffer, plain
+from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.belief.records import (
     KIND_OF,
     KINDS,
@@ -32,12 +33,11 @@ from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.belief.tracking.tracker import observe
 from uncertainty_monitor.belief.visibility.sight import Sight, sight_along
 from uncertainty_monitor.compiled import undispatched
-from uncertainty_monitor.config import Vehicle
-from uncertainty_monitor.constants import POSITION_NOISE, PRIOR, USUAL_EVIDENCE
+from uncertainty_monitor.config.constants import POSITION_NOISE, PRIOR, USUAL_EVIDENCE
+from uncertainty_monitor.config.limits import MAX_TRACKS
+from uncertainty_monitor.config.schema import Vehicle
 from uncertainty_monitor.detections import DETECTION, Detections, Label, Record, Records
 from uncertainty_monitor.errors import LimitError
-from uncertainty_monitor.limits import MAX_TRACKS
-from uncertainty_monitor.model import Model
 
 _FIRST_CAPACITY = 256
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from uncertainty_monitor import config
 from uncertainty_monitor.belief.health.admission import Admission
 from uncertainty_monitor.belief.health.delivery import Delivery, Fault
 from uncertainty_monitor.belief.health.predicted_failure import PredictedFailure
 from uncertainty_monitor.belief.records import ContentFault
 from uncertainty_monitor.belief.timing import SECOND, Clocks, Stream
+from uncertainty_monitor.config import schema
 from uncertainty_monitor.detections import Detections
 from uncertainty_monitor.motion import Camera
 from uncertainty_monitor.status import SourceStatus
@@ -30,7 +30,7 @@ _REASONS = {
 class Source:
     """A source's identity, rhythm and health."""
 
-    def __init__(self, index: int, name: str, settings: config.Source, clocks: Clocks) -> None:
+    def __init__(self, index: int, name: str, settings: schema.Source, clocks: Clocks) -> None:
         self.index, self.name, self.settings = index, name, settings
         self.admission, self.stream = Admission(), Stream(clocks)
         self.delivery = Delivery(settings, self.stream)

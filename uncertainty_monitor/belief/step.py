@@ -24,7 +24,7 @@ from uncertainty_monitor.belief.visibility.projection import ground_place
 from uncertainty_monitor.belief.visibility.sight import sight_along
 from uncertainty_monitor.belief.visibility.view import update_visibility
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import NEAR
+from uncertainty_monitor.config.constants import NEAR
 from uncertainty_monitor.detections import Record, Records
 from uncertainty_monitor.motion import Pose
 from uncertainty_monitor.stopping import stopping_distance

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from uncertainty_monitor.belief.source import Source
 from uncertainty_monitor.belief.timing import FOREVER, SECOND
-from uncertainty_monitor.constants import FRAMES_KEPT, USUAL_PERIOD
+from uncertainty_monitor.config.constants import FRAMES_KEPT, USUAL_PERIOD
 from uncertainty_monitor.detections import Detections
 
 #: A source that usually trails the primary by more than this is folded in, and not waited for.

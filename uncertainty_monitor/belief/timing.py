@@ -6,7 +6,7 @@ from collections import deque
 from itertools import pairwise
 from statistics import median_low
 
-from uncertainty_monitor.constants import CLOCK_DRIFT, FRAMES_KEPT, OLDEST_STAMP, STAMP_AHEAD, USUAL_PERIOD
+from uncertainty_monitor.config.constants import CLOCK_DRIFT, FRAMES_KEPT, OLDEST_STAMP, STAMP_AHEAD, USUAL_PERIOD
 
 SECOND = 10**9
 FOREVER = 2**62

@@ -11,27 +11,10 @@ from typing import Annotated
 import typer
 
 from uncertainty_monitor import __version__
-from uncertainty_monitor.cli import (
-    audit,
-    calibrate,
-    demo,
-    distil,
-    estimate,
-    explain,
-    foresee,
-    importing,
-    init,
-    metaseg,
-    mine,
-    play,
-    prepare,
-    replay,
-    simulate,
-    tune,
-    watch,
-)
-from uncertainty_monitor.cli.settings import WithInputSettings, WithSettings
-from uncertainty_monitor.cli.terminal import BAD_INPUT, SIGNALLED, SYSTEM_FAILURE, complain
+from uncertainty_monitor.cli import calibrate, demo, importing, init, mine, play, replay, simulate, tune, watch
+from uncertainty_monitor.cli.images import audit, distil, estimate, explain, foresee, metaseg, prepare
+from uncertainty_monitor.cli.images.settings import WithInputSettings, WithSettings
+from uncertainty_monitor.cli.terminal.lines import BAD_INPUT, SIGNALLED, SYSTEM_FAILURE, complain
 from uncertainty_monitor.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from uncertainty_monitor.cli.options import Bags, Cluster, Jobs, Node, Params, TruthTopic
-from uncertainty_monitor.cli.terminal import fail_on, say
+from uncertainty_monitor.cli.terminal.lines import fail_on, say
 from uncertainty_monitor.extras import need
 
 
@@ -23,15 +23,15 @@ def calibrate(
     cluster: Cluster = "",
 ) -> None:
     """Learn from recorded drives what each source's word is worth, with labels or without."""
-    from uncertainty_monitor.params import load, node_in
+    from uncertainty_monitor.config.params import load, node_in
 
     config = load(params, node)
     need("fit", "lightgbm", "sklearn")
 
-    from uncertainty_monitor.cli.display import progress_of, show_calibration
+    from uncertainty_monitor.cli.terminal.display import progress_of, show_calibration
+    from uncertainty_monitor.offline.batch.fleet import Fleet
     from uncertainty_monitor.offline.fitting import store
     from uncertainty_monitor.offline.fitting.calibrate import calibrate as fit
-    from uncertainty_monitor.offline.fleet import Fleet
 
     store.check(out, params, "calibrate")
     gc.freeze()

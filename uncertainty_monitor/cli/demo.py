@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from uncertainty_monitor.cli.replay import run
-from uncertainty_monitor.cli.terminal import say
+from uncertainty_monitor.cli.terminal.lines import say
 
 
 def demo(

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from uncertainty_monitor.cli.terminal import say
+from uncertainty_monitor.cli.terminal.lines import say
 from uncertainty_monitor.errors import InputError
 
 app = typer.Typer(help="Turn a public data set into labelled bags.", no_args_is_help=True, rich_markup_mode=None)
@@ -29,10 +29,10 @@ def kitti(
     if strangers := [name for name in (*logits, *image) if name not in folders]:
         raise InputError(f"no --detector is named {strangers[0]}. They are: {', '.join(folders)}")
 
-    from uncertainty_monitor.cli.display import progress_of
-    from uncertainty_monitor.offline.kitti import PARAMETERS, assumption, import_drives
-    from uncertainty_monitor.offline.kitti_files import Detector
-    from uncertainty_monitor.offline.truth import TRUTH_TOPIC
+    from uncertainty_monitor.cli.terminal.display import progress_of
+    from uncertainty_monitor.offline.kitti.files import Detector
+    from uncertainty_monitor.offline.kitti.run import PARAMETERS, assumption, import_drives
+    from uncertainty_monitor.offline.replay.truth import TRUTH_TOPIC
 
     detectors = [Detector(name, folder, name in logits, name in image) for name, folder in folders.items()]
     with progress_of("Importing") as progress:

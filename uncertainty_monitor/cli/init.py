@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from uncertainty_monitor.cli.terminal import say
+from uncertainty_monitor.cli.terminal.lines import say
 from uncertainty_monitor.errors import InputError
 
 
@@ -16,10 +16,10 @@ def init(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The parameter file to write. It must be new or empty.")],
 ) -> None:
     """Find a bag's topics and what each source covers, and write parameters for them."""
-    from uncertainty_monitor.offline.bags import Bag
-    from uncertainty_monitor.offline.destination import staged
-    from uncertainty_monitor.offline.survey import survey
-    from uncertainty_monitor.params import dump
+    from uncertainty_monitor.bags.bag import Bag
+    from uncertainty_monitor.config.params import dump
+    from uncertainty_monitor.files.destination import staged
+    from uncertainty_monitor.offline.survey.run import survey
 
     _check_vacant(out)
     with Bag(bag) as recording:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from uncertainty_monitor.cli.options import Bags, Cluster, Jobs, Node, Params
-from uncertainty_monitor.cli.terminal import fail_on, say, warn
+from uncertainty_monitor.cli.terminal.lines import fail_on, say, warn
 
 _SHOWN = 10
 
@@ -24,14 +24,14 @@ def mine(
 ) -> None:
     """Cut the corner cases out of recorded drives, the best first, with the recorder's triggers."""
     from uncertainty_monitor.clips.settings import settings_in
-    from uncertainty_monitor.params import load
+    from uncertainty_monitor.config.params import load
 
     config, settings = load(params, node), settings_in(params, node)
 
-    from uncertainty_monitor.cli.display import progress_bar
-    from uncertainty_monitor.offline.fleet import Fleet
-    from uncertainty_monitor.offline.mine import INDEX
-    from uncertainty_monitor.offline.mine import mine as search
+    from uncertainty_monitor.cli.terminal.display import progress_bar
+    from uncertainty_monitor.offline.batch.fleet import Fleet
+    from uncertainty_monitor.offline.mine.run import INDEX
+    from uncertainty_monitor.offline.mine.run import mine as search
 
     with progress_bar() as progress, Fleet(cluster, jobs) as fleet:
         index = search(bags, config, settings, out, budget=budget, fleet=fleet, progress=progress)

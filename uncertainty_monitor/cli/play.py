@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from uncertainty_monitor.cli.options import Node
-from uncertainty_monitor.cli.terminal import say
+from uncertainty_monitor.cli.terminal.lines import say
 from uncertainty_monitor.errors import InputError
 
 if TYPE_CHECKING:
-    from uncertainty_monitor.offline.bags import Bag
+    from uncertainty_monitor.bags.bag import Bag
 
 
 def play(
@@ -33,9 +33,9 @@ def play(
         raise InputError(f"--rate is {rate}. Give a number above 0")
     if find_spec("rclpy") is None:
         raise InputError("play needs ROS 2. Source it first, or use replay, which needs none")
-    from uncertainty_monitor.offline.bags import Bag
-    from uncertainty_monitor.ros.player import Player
+    from uncertainty_monitor.bags.bag import Bag
     from uncertainty_monitor.ros.session import ros_node
+    from uncertainty_monitor.ros.tools.player import Player
 
     with suppress(KeyboardInterrupt), Bag(bag) as recording, ros_node("uncertainty_monitor_player", []) as ros:
         topics = _read_by_monitor(params, node, recording) if params else dict.fromkeys(recording.topics, False)
@@ -52,8 +52,7 @@ def play(
 
 def _read_by_monitor(params: Path, node: str, bag: Bag) -> dict[str, bool]:
     """The bag's topics that the monitor reads, and whether each is required."""
-    from uncertainty_monitor.offline.drive import resolve
-    from uncertainty_monitor.params import load
+    from uncertainty_monitor.config.params import load, resolve
     from uncertainty_monitor.wiring import Wiring
 
     topics = {resolve(name, node): topic.required for name, topic in Wiring(load(params, node)).topics.items()}

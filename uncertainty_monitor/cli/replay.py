@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from uncertainty_monitor.cli.options import Bags, Cluster, Jobs, Node, Params, TruthTopic
-from uncertainty_monitor.cli.terminal import BAD_INPUT, SYSTEM_FAILURE, complain, say
+from uncertainty_monitor.cli.terminal.lines import BAD_INPUT, SYSTEM_FAILURE, complain, say
 
 if TYPE_CHECKING:
-    from uncertainty_monitor.offline.replay import Outcome
+    from uncertainty_monitor.offline.replay.run import Outcome
 
 #: The exit status when an expectation is broken.
 BROKEN = 1
@@ -71,16 +71,16 @@ def run(  # noqa: PLR0913
     cluster: str = "",
 ) -> None:
     """Replay with a progress bar, and print each drive's mode changes."""
-    from uncertainty_monitor.offline.inject import parse
-    from uncertainty_monitor.params import load
+    from uncertainty_monitor.config.params import load
+    from uncertainty_monitor.offline.inject.injection import parse
 
     # A slip in the parameters is told before the slow imports.
     config, faults = load(params, node), [parse(text) for text in inject]
     second = (load(compare, node), compare) if compare else None
 
-    from uncertainty_monitor.cli.display import progress_bar, show_drive, show_figures
-    from uncertainty_monitor.offline import replay as offline
-    from uncertainty_monitor.offline.destination import REPORT
+    from uncertainty_monitor.cli.terminal.display import progress_bar, show_drive, show_figures
+    from uncertainty_monitor.offline.replay import run as offline
+    from uncertainty_monitor.offline.replay.output import REPORT
 
     # A replay makes millions of tuples and next to no cycles.
     gc.set_threshold(100_000)

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from uncertainty_monitor.cli.options import Cluster, Jobs, Node
-from uncertainty_monitor.cli.terminal import say, warn
+from uncertainty_monitor.cli.terminal.lines import say, warn
 from uncertainty_monitor.errors import InputError
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
 
-    from uncertainty_monitor.config import Config
-    from uncertainty_monitor.model import Model
-    from uncertainty_monitor.offline.bags import Message
+    from uncertainty_monitor.bags.bag import Message
+    from uncertainty_monitor.belief.model import Model
+    from uncertainty_monitor.config.schema import Config
     from uncertainty_monitor.offline.simulate.campaign import Result
     from uncertainty_monitor.offline.simulate.guards import Guard
 
@@ -53,9 +53,9 @@ def simulate(  # noqa: PLR0913
         raise InputError("--live drives one scenario. Choose it with --only N")
     if live and find_spec("rclpy") is None:
         raise InputError("--live needs ROS 2. Source it first, or leave --live out")
-    from uncertainty_monitor.model import load as load_model
+    from uncertainty_monitor.belief.model import load as load_model
+    from uncertainty_monitor.config.params import load
     from uncertainty_monitor.offline.simulate import campaign, catalogue, files, guards, loop
-    from uncertainty_monitor.params import load
 
     users = load(params, node) if params else None
     config = campaign.for_simulator(users)
@@ -85,8 +85,8 @@ def simulate(  # noqa: PLR0913
 
 def _run_many(config: Config, model: Model | None, seed: int, count: int, cluster: str, jobs: int) -> list[Result]:
     """Figures that left a scenario out would flatter, so one failure fails the run."""
-    from uncertainty_monitor.cli.display import progress_bar
-    from uncertainty_monitor.offline.fleet import Fleet
+    from uncertainty_monitor.cli.terminal.display import progress_bar
+    from uncertainty_monitor.offline.batch.fleet import Fleet
     from uncertainty_monitor.offline.simulate.campaign import run_trip
 
     with Fleet(cluster, jobs) as fleet, progress_bar() as bar:
@@ -101,10 +101,10 @@ def _run_many(config: Config, model: Model | None, seed: int, count: int, cluste
 
 @contextmanager
 def _node(config: Config, types: Mapping[str, str], domain: int | None) -> Iterator[Guard]:
+    from uncertainty_monitor.files.temporary import temporary_folder
     from uncertainty_monitor.offline.simulate.files import write_parameters
     from uncertainty_monitor.offline.simulate.scenario import OBJECTS
-    from uncertainty_monitor.offline.temporary import temporary_folder
-    from uncertainty_monitor.ros.live import live_monitor
+    from uncertainty_monitor.ros.tools.live import live_monitor
 
     say("waiting for monitor_node")
     with (

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from uncertainty_monitor.cli.options import Bags, Cluster, Jobs, Node, Params, TruthTopic
-from uncertainty_monitor.cli.terminal import fail_on, say
+from uncertainty_monitor.cli.terminal.lines import fail_on, say
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.extras import need
 
@@ -30,15 +30,15 @@ def tune(  # noqa: PLR0913, PLR0917 (one for each option)
     cluster: Cluster = "",
 ) -> None:
     """Find the policy that warns of the most errors, and still lets the vehicle drive."""
-    from uncertainty_monitor.params import load, node_in
+    from uncertainty_monitor.config.params import load, node_in
 
     if not 0 < min_availability < 1:
         raise InputError(f"--min-availability is a share above 0 and below 1, such as 0.92, not {min_availability:g}")
     config = load(params, node)
     need("fit", "optuna", "scipy")
 
-    from uncertainty_monitor.cli.display import progress_of
-    from uncertainty_monitor.offline.fleet import Fleet
+    from uncertainty_monitor.cli.terminal.display import progress_of
+    from uncertainty_monitor.offline.batch.fleet import Fleet
     from uncertainty_monitor.offline.tuning import store
     from uncertainty_monitor.offline.tuning import tune as tuning
 

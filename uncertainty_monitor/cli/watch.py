@@ -20,9 +20,9 @@ def watch(
     """Show a running monitor's decisions and sources, until Ctrl-C."""
     if find_spec("rclpy") is None:
         raise InputError("watch needs ROS 2. Source it first")
-    from uncertainty_monitor.cli.watch_view import show
+    from uncertainty_monitor.cli.terminal.watch_view import show
     from uncertainty_monitor.ros.session import on_signal, ros_node
-    from uncertainty_monitor.ros.watch import follow
+    from uncertainty_monitor.ros.tools.watch import follow
 
     on_signal(sys.exit)
     with ros_node(f"uncertainty_monitor_watch_{os.getpid()}", []) as node:

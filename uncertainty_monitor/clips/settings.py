@@ -7,8 +7,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from uncertainty_monitor import params
-from uncertainty_monitor.config import Group, Number, listed, number, validate
+from uncertainty_monitor.config import params
+from uncertainty_monitor.config.schema import Group, Number, listed, number, validate
 from uncertainty_monitor.errors import InputError
 
 NODE = "uncertainty_recorder"

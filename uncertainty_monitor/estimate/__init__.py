@@ -7,14 +7,14 @@ from uncertainty_monitor.extras import how_to_install
 
 if TYPE_CHECKING:
     from uncertainty_monitor.estimate.boxes import from_boxes
-    from uncertainty_monitor.estimate.dropout import head_dropout
     from uncertainty_monitor.estimate.estimates import Estimates
     from uncertainty_monitor.estimate.estimator import Estimator
-    from uncertainty_monitor.estimate.hermite import GaussHermiteConv2d, swap_in_hermite
     from uncertainty_monitor.estimate.passes import from_passes
     from uncertainty_monitor.estimate.settings import Settings
     from uncertainty_monitor.estimate.stochastic import flow_probabilities
-    from uncertainty_monitor.estimate.torch_network import Detector
+    from uncertainty_monitor.estimate.torch.dropout import head_dropout
+    from uncertainty_monitor.estimate.torch.hermite import GaussHermiteConv2d, swap_in_hermite
+    from uncertainty_monitor.estimate.torch.network import Detector
 
 __all__ = [
     "Detector",
@@ -30,16 +30,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Detector": "torch_network",
+    "Detector": "torch.network",
     "Estimates": "estimates",
     "Estimator": "estimator",
-    "GaussHermiteConv2d": "hermite",
+    "GaussHermiteConv2d": "torch.hermite",
     "Settings": "settings",
     "flow_probabilities": "stochastic",
     "from_boxes": "boxes",
     "from_passes": "passes",
-    "head_dropout": "dropout",
-    "swap_in_hermite": "hermite",
+    "head_dropout": "torch.dropout",
+    "swap_in_hermite": "torch.hermite",
 }
 
 

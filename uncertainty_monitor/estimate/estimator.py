@@ -12,17 +12,17 @@ import torch
 from numpy.typing import NDArray
 
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate import failure
-from uncertainty_monitor.estimate.capture import Captured
 from uncertainty_monitor.estimate.estimates import Estimates
-from uncertainty_monitor.estimate.feed import input_size
-from uncertainty_monitor.estimate.layouts import LAYOUTS, SEGMENTATION, Size, scaled
-from uncertainty_monitor.estimate.methods import choose_method, layout_name
-from uncertainty_monitor.estimate.network import Network
-from uncertainty_monitor.estimate.pipeline import Pipeline
-from uncertainty_monitor.estimate.segmentation import Segmenter
+from uncertainty_monitor.estimate.failure import predictor
+from uncertainty_monitor.estimate.pipeline.capture import Captured
+from uncertainty_monitor.estimate.pipeline.feed import input_size
+from uncertainty_monitor.estimate.pipeline.layouts import LAYOUTS, SEGMENTATION, Size, scaled
+from uncertainty_monitor.estimate.pipeline.methods import choose_method, layout_name
+from uncertainty_monitor.estimate.pipeline.network import Network
+from uncertainty_monitor.estimate.pipeline.stages import Pipeline
+from uncertainty_monitor.estimate.segmentation.stages import Segmenter
 from uncertainty_monitor.estimate.settings import Settings
-from uncertainty_monitor.estimate.torch_network import Detector, TorchNetwork, from_hugging_face
+from uncertainty_monitor.estimate.torch.network import Detector, TorchNetwork, from_hugging_face
 
 _SIZES_KEPT, _LARGEST_SIDE = 4, 16384
 
@@ -35,7 +35,7 @@ class Estimator:
         # ONNX Runtime cannot share the default stream, and nor can a CUDA graph be captured from it.
         self._stream = torch.cuda.Stream(self.device) if self.device.type == "cuda" else None  # type: ignore[no-untyped-call]
         with self._on_device():
-            self._predictor = failure.load(Path(settings.failure)).to(self.device) if settings.failure else None
+            self._predictor = predictor.load(Path(settings.failure)).to(self.device) if settings.failure else None
             networks = [TorchNetwork(detector, settings, self.device) for detector in detectors]
             self._networks: Sequence[Network] = networks or [
                 self._load(name, settings) for name in _members(settings.model)
@@ -75,7 +75,7 @@ class Estimator:
 
     def _load(self, name: str, settings: Settings) -> Network:
         if Path(name).suffix.lower() == ".onnx":
-            from uncertainty_monitor.estimate.onnx_network import OnnxNetwork  # noqa: PLC0415 (an extra of its own)
+            from uncertainty_monitor.estimate.onnx.network import OnnxNetwork  # noqa: PLC0415 (an extra of its own)
 
             return OnnxNetwork(Path(name), settings, self.device)
         return TorchNetwork(from_hugging_face(name), settings, self.device)

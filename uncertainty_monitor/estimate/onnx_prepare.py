@@ -10,16 +10,16 @@ import torch
 
 from uncertainty_monitor import __version__
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate import onnx_file
-from uncertainty_monitor.estimate.layouts import Size
-from uncertainty_monitor.estimate.network import Facts
-from uncertainty_monitor.estimate.onnx_export import exported
-from uncertainty_monitor.estimate.onnx_file import PREPARED, OnnxFile, explained, onnx
-from uncertainty_monitor.estimate.onnx_masks import expose_classifier, mask_head
-from uncertainty_monitor.estimate.onnx_network import Runner
+from uncertainty_monitor.estimate.onnx import file as onnx_file
+from uncertainty_monitor.estimate.onnx.export import exported
+from uncertainty_monitor.estimate.onnx.file import PREPARED, OnnxFile, explained, onnx
+from uncertainty_monitor.estimate.onnx.masks import expose_classifier, mask_head
+from uncertainty_monitor.estimate.onnx.network import Runner
+from uncertainty_monitor.estimate.pipeline.layouts import Size
+from uncertainty_monitor.estimate.pipeline.network import Facts
 from uncertainty_monitor.estimate.settings import Settings
-from uncertainty_monitor.estimate.torch_network import Detector
-from uncertainty_monitor.offline.destination import staged
+from uncertainty_monitor.estimate.torch.network import Detector
+from uncertainty_monitor.files.destination import staged
 
 #: What a model that takes any size is tried at.
 _TRIAL_SIZE = (640, 640)

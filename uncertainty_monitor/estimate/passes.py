@@ -12,9 +12,9 @@ from torch import Tensor
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.boxes import BoxFormat, Names, from_boxes
 from uncertainty_monitor.estimate.estimates import Estimates
-from uncertainty_monitor.estimate.grouping import merge
-from uncertainty_monitor.estimate.reduce import Rules
-from uncertainty_monitor.estimate.table import KEPT, Budget, unpack
+from uncertainty_monitor.estimate.postprocess.grouping import merge
+from uncertainty_monitor.estimate.postprocess.reduce import Rules
+from uncertainty_monitor.estimate.postprocess.table import KEPT, Budget, unpack
 
 #: Every box is compared with every other, and this many take a few gigabytes.
 _MOST_PLACES = 8192

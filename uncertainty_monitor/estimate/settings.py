@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from uncertainty_monitor.config import Group, Number, listed, number
+from uncertainty_monitor.config.schema import Group, Number, listed, number
 
 Method = Literal["auto", "softmax", "dropout", "last_layer", "ensemble", "shifts", "spread", "student", "factors"]
 LayoutName = Literal["auto", "yolov5", "yolov8", "yolo_end_to_end", "yolox", "rt_detr", "detr", "segmentation"]

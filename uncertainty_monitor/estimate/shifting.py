@@ -12,8 +12,8 @@ from PIL import Image
 from uncertainty_monitor.estimate import answers
 from uncertainty_monitor.estimate.answers import BORDER, Criteria, ObjectAnswers, PixelAnswers, Seen
 from uncertainty_monitor.estimate.estimates import Estimates
-from uncertainty_monitor.estimate.feed import SHIFTS
 from uncertainty_monitor.estimate.images import Pixels
+from uncertainty_monitor.estimate.pipeline.feed import SHIFTS
 
 #: Pixels right and down.
 Shift = tuple[int, int]

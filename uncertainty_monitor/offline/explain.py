@@ -16,8 +16,8 @@ from uncertainty_monitor.estimate.images import Pixels
 from uncertainty_monitor.estimate.settings import Settings
 from uncertainty_monitor.estimate.stochastic.explanation import Explanation, explanation, load, predict
 from uncertainty_monitor.estimate.stochastic.rotation import Criterion
-from uncertainty_monitor.estimate.torch_network import Detector
-from uncertainty_monitor.offline.destination import check_replaceable, staged, starts_with_mark
+from uncertainty_monitor.estimate.torch.network import Detector
+from uncertainty_monitor.files.destination import check_replaceable, staged, starts_with_mark
 from uncertainty_monitor.offline.pages import write_page
 
 GENERATOR = "uncertainty-monitor explain"

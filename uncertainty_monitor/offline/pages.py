@@ -8,8 +8,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from uncertainty_monitor.offline.checksum import XML_COMMENT, append_checksum
-from uncertainty_monitor.params import literal
+from uncertainty_monitor.config.params import literal
+from uncertainty_monitor.files.checksum import XML_COMMENT, append_checksum
 
 
 def write_page(path: Path, template: str, context: Mapping[str, Any], **more: Any) -> None:

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from uncertainty_monitor.bags.bag import METADATA, holds_messages
+from uncertainty_monitor.bags.writer import BagWriter, storage_path
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.boxes import BoxFormat, Names, from_boxes
 from uncertainty_monitor.estimate.estimates import Estimates, split_stamp
 from uncertainty_monitor.offline import rig_messages
-from uncertainty_monitor.offline.bag_writer import BagWriter, storage_path
-from uncertainty_monitor.offline.bags import METADATA, holds_messages
-from uncertainty_monitor.offline.truth import TRUTH_TOPIC
+from uncertainty_monitor.offline.replay.truth import TRUTH_TOPIC
 from uncertainty_monitor.wire import layout_of
 from uncertainty_monitor.wire.families import CAMERA, FLAT, TRANSFORMS
 

@@ -9,19 +9,19 @@ from typing import Literal, get_args, get_origin, get_type_hints
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from uncertainty_monitor import constants
 from uncertainty_monitor.clips import settings as recorder
-from uncertainty_monitor.config import Config, parse
+from uncertainty_monitor.config import constants
+from uncertainty_monitor.config.params import dump, literal, unit_of
+from uncertainty_monitor.config.schema import Config, parse
 from uncertainty_monitor.estimate.node_settings import NODE, NodeSettings
-from uncertainty_monitor.params import dump, literal, unit_of
 
 _COMMAND = "python -m uncertainty_monitor.offline.reference"
-_JUDGEMENT, _CONSTANTS = Path("docs/judgement.md"), "| Constant | Value | Unit | Origin | Meaning |"
+_JUDGEMENT, _CONSTANTS = Path("docs/reference/judgement.md"), "| Constant | Value | Unit | Origin | Meaning |"
 _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 _INTRODUCTION = f"""\
 # Parameters
 
-<!-- Generated from uncertainty_monitor/config.py and the settings.py files by `{_COMMAND}`. -->
+<!-- Generated from uncertainty_monitor/config/schema.py and the settings.py files by `{_COMMAND}`. -->
 
 The node and the commands read the same ROS parameter file. Only sources have no default, so this is a whole one:
 
@@ -35,8 +35,8 @@ uncertainty_monitor:
       camera: {{topic: /camera/detections, camera_info: /camera/camera_info}}
 ```
 
-`uncertainty-monitor init` writes one for a bag. [params/default.yaml](../params/default.yaml) holds every default, and
-[params/small_robot.yaml](../params/small_robot.yaml) suits a slow robot with one camera.
+`uncertainty-monitor init` writes one for a bag. [params/default.yaml](../../params/default.yaml) holds every
+default, and [params/small_robot.yaml](../../params/small_robot.yaml) suits a slow robot with one camera.
 
 ## How a file is read
 
@@ -58,14 +58,14 @@ _HEADINGS: dict[type[BaseModel], str] = {
     NodeSettings: f"""\
 ## The estimator
 
-These are [`estimator_node`](camera.md)'s, and go under its own key, `{NODE}`. Each is also an option of
+These are [`estimator_node`](../images/camera.md)'s, and go under its own key, `{NODE}`. Each is also an option of
 `uncertainty-monitor estimate`.
 """,
     recorder.Settings: f"""\
 ## The recorder
 
-These are [`recorder_node`](recorder.md)'s, and go under its own key, `{recorder.NODE}`. `uncertainty-monitor mine`
-reads `triggers` and `mining` from there.
+These are [`recorder_node`](../vehicle/recorder.md)'s, and go under its own key, `{recorder.NODE}`.
+`uncertainty-monitor mine` reads `triggers` and `mining` from there.
 """,
 }
 
@@ -80,7 +80,7 @@ def generated() -> dict[Path, str]:
     tables = [line for group in (example, NodeSettings(), recorder.Settings()) for line in _tables(group, "")]
     return {
         Path("params/default.yaml"): dump(example, notes, "/**/uncertainty_monitor"),
-        Path("docs/parameters.md"): "\n".join([_INTRODUCTION, *tables]),
+        Path("docs/reference/parameters.md"): "\n".join([_INTRODUCTION, *tables]),
         _JUDGEMENT: _JUDGEMENT.read_text("utf-8").partition(_CONSTANTS)[0] + "\n".join(_constants()),
     }
 

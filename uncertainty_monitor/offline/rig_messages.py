@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_monitor.wire.interpreter import CDR
+from uncertainty_monitor.wire.cdr.interpreter import CDR
 
 _UNSTAMPED = "iI", (0, 0)
 

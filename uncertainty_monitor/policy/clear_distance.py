@@ -15,7 +15,7 @@ import numpy as np
 from uncertainty_monitor.belief.existence.life_cycle import lookahead
 from uncertainty_monitor.belief.records import KIND_OF, PUBLISHED, Kind
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import LOOKAHEAD, POSITION_NOISE, REST
+from uncertainty_monitor.config.constants import LOOKAHEAD, POSITION_NOISE, REST
 from uncertainty_monitor.detections import Label, Record, Records
 
 

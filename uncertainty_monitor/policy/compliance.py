@@ -6,8 +6,8 @@ import math
 from collections import deque
 
 from uncertainty_monitor.belief.timing import SECOND
-from uncertainty_monitor.config import Vehicle
-from uncertainty_monitor.constants import EGO_TOLERANCE, EGO_WINDOW, REST
+from uncertainty_monitor.config.constants import EGO_TOLERANCE, EGO_WINDOW, REST
+from uncertainty_monitor.config.schema import Vehicle
 from uncertainty_monitor.policy.causes import Cause, Finding
 from uncertainty_monitor.stopping import stopping_distance
 

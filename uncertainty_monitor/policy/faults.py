@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from uncertainty_monitor.belief.belief import Belief
 from uncertainty_monitor.belief.source import Source
 from uncertainty_monitor.belief.timing import FOREVER
-from uncertainty_monitor.config import Config
-from uncertainty_monitor.constants import FEW
+from uncertainty_monitor.config.constants import FEW
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.policy.causes import Cause, Finding
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.status import SAFE_STOP, Status
 
 #: Linear x, y and z in m/s, then angular x, y and z in rad/s.

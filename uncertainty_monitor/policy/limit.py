@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.status import DEFENSIVE, NOMINAL, SAFE_STOP, Mode
 
 

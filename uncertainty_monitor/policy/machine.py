@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from transitions import Machine
 
-from uncertainty_monitor.constants import RELAPSE_DWELLS
+from uncertainty_monitor.config.constants import RELAPSE_DWELLS
 from uncertainty_monitor.status import DEFENSIVE, NOMINAL, SAFE_STOP, Mode
 
 _TRANSITIONS = [

@@ -8,7 +8,7 @@ import numpy as np
 
 from uncertainty_monitor.belief.records import BELIEF, CAMERA_ONLY, MISSING, PUBLISHED, WITHHELD
 from uncertainty_monitor.belief.timing import SECOND
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import Records
 from uncertainty_monitor.policy.causes import NOUNS, Cause, Finding, with_article
 from uncertainty_monitor.policy.clear_distance import Corridor, Hazards, find_hazards, misplaced

@@ -8,11 +8,11 @@ from __future__ import annotations
 import math
 from operator import attrgetter
 
-from uncertainty_monitor import config as parameters
 from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.belief.visibility.sight import Sight
-from uncertainty_monitor.config import Config
-from uncertainty_monitor.constants import REST
+from uncertainty_monitor.config import schema as parameters
+from uncertainty_monitor.config.constants import REST
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import Records
 from uncertainty_monitor.policy.braking import Braking
 from uncertainty_monitor.policy.causes import Cause, Effect, Finding

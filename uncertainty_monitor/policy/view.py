@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_monitor.config import Vehicle
+from uncertainty_monitor.config.schema import Vehicle
 from uncertainty_monitor.detections import Records
 
 

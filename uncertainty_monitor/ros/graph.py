@@ -11,7 +11,7 @@ from rclpy.qos import QoSCompatibility, QoSProfile, qos_check_compatible
 
 from uncertainty_monitor.clips.settings import NODE as RECORDER
 from uncertainty_monitor.wire import Kind, kind_of
-from uncertainty_monitor.wire.encode import STATUS
+from uncertainty_monitor.wire.messages.encode import STATUS
 
 #: The usual names of nodes that only record or show what they read.
 _OBSERVERS = re.compile(rf"_ros2cli_|rosbag2_recorder|rviz|rqt_|foxglove_bridge|plotjuggler|{RECORDER}")

@@ -14,10 +14,10 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from uncertainty_monitor.clips.settings import Settings as RecorderSettings
-from uncertainty_monitor.config import HOMES, Config, Group, Policy, is_ours, parse, validate
+from uncertainty_monitor.config.params import check, given_to, unit_of
+from uncertainty_monitor.config.schema import HOMES, Config, Group, Policy, is_ours, parse, validate
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.node_settings import NodeSettings
-from uncertainty_monitor.params import check, given_to, unit_of
 
 _LIVE = "policy."
 _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}

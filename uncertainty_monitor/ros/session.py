@@ -15,7 +15,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from rclpy.validate_topic_name import validate_topic_name
 
-from uncertainty_monitor import params
+from uncertainty_monitor.config import params
 from uncertainty_monitor.errors import InputError
 
 

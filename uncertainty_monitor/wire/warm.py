@@ -8,14 +8,14 @@ import numpy as np
 
 from uncertainty_monitor.detections import DETECTION
 from uncertainty_monitor.errors import MalformedMessageError
-from uncertainty_monitor.wire.depth import write_metres
-from uncertainty_monitor.wire.ego import motion_reader, read_camera, read_transforms
+from uncertainty_monitor.wire.cdr.program import program_for
 from uncertainty_monitor.wire.families import FLAT, Kind
 from uncertainty_monitor.wire.layout import layout_of
-from uncertainty_monitor.wire.objects import ObjectReader, ObjectWriter
-from uncertainty_monitor.wire.plan import plan_reader
-from uncertainty_monitor.wire.program import program_for
-from uncertainty_monitor.wire.rows import NO_PLACES
+from uncertainty_monitor.wire.messages.ego import motion_reader, read_camera, read_transforms
+from uncertainty_monitor.wire.messages.plan import plan_reader
+from uncertainty_monitor.wire.objects.codec import ObjectReader, ObjectWriter
+from uncertainty_monitor.wire.objects.depth import write_metres
+from uncertainty_monitor.wire.objects.rows import NO_PLACES
 
 _BOXES = "vision_msgs/msg/Detection3DArray"
 

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from uncertainty_monitor import config
 from uncertainty_monitor.belief.health.delivery import Fault
 from uncertainty_monitor.belief.records import ContentFault
 from uncertainty_monitor.belief.source import Source
 from uncertainty_monitor.belief.timing import FOREVER, Clocks
+from uncertainty_monitor.config import schema
 from uncertainty_monitor.detections import DETECTION, Defect, Detections
 
 MS = 10**6
@@ -21,7 +21,7 @@ class Lidar:
     """A source that is fed by hand. Times are in milliseconds."""
 
     def __init__(self, frames=5, **settings):
-        self.source = Source(0, "lidar", config.Source(topic="/lidar", **settings), Clocks())
+        self.source = Source(0, "lidar", schema.Source(topic="/lidar", **settings), Clocks())
         self.delivery, self.stream, self.now = self.source.delivery, self.source.stream, 100_000
         for _ in range(frames):
             self.send()

@@ -8,7 +8,7 @@ import pytest
 from tests.story import Drive, Sensor
 from uncertainty_monitor.belief.records import TRACK, Kind
 from uncertainty_monitor.belief.tracking.kalman import correct, initiate
-from uncertainty_monitor.constants import POSITION_NOISE, PROCESS_NOISE, VEHICLE_SPEED
+from uncertainty_monitor.config.constants import POSITION_NOISE, PROCESS_NOISE, VEHICLE_SPEED
 from uncertainty_monitor.detections import DETECTION
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import NOMINAL

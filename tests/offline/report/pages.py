@@ -4,10 +4,10 @@ import json
 import re
 
 from tests.story import Drive
-from uncertainty_monitor.config import parse
-from uncertainty_monitor.offline.provenance import run_record
+from uncertainty_monitor.config.schema import parse
+from uncertainty_monitor.offline.replay.provenance import run_record
+from uncertainty_monitor.offline.replay.timeline import Timeline
 from uncertainty_monitor.offline.report import Compared, exhibit_of, write_report
-from uncertainty_monitor.offline.timeline import Timeline
 
 HOSTILE = "</script><marquee><a href='x'>&amp;"
 CONFIG = parse({"sources.lidar.topic": "/lidar"})

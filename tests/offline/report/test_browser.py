@@ -5,13 +5,13 @@ import shutil
 import numpy as np
 import pytest
 
+from tests.offline.replay.test_timeline import status, timeline_of
 from tests.offline.report.pages import HOSTILE, WatchedDrive, replayed, tuning, write
-from tests.offline.test_timeline import status, timeline_of
 from tests.story import camera
-from uncertainty_monitor.config import parse
+from uncertainty_monitor.config.schema import parse
+from uncertainty_monitor.offline.replay.timeline import Timeline
 from uncertainty_monitor.offline.report import write_tuning_report
 from uncertainty_monitor.offline.report.curves import tally_of
-from uncertainty_monitor.offline.timeline import Timeline
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import Mode
 

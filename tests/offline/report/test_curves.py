@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from uncertainty_monitor.offline.replay.scoring import calibration_error
 from uncertainty_monitor.offline.report.curves import curves_of, tally_of
-from uncertainty_monitor.offline.scoring import calibration_error
 
 
 def test_the_curves_of_two_drives_have_the_figures_of_all_their_objects():

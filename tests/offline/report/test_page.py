@@ -1,8 +1,8 @@
 import pickle
 
+from tests.offline.replay.test_timeline import status, timeline_of
 from tests.offline.report.pages import WatchedDrive, drives_in, replayed, write
-from tests.offline.test_timeline import status, timeline_of
-from uncertainty_monitor.config import parse
+from uncertainty_monitor.config.schema import parse
 from uncertainty_monitor.offline.report import exhibit_of, page
 from uncertainty_monitor.offline.report.figures import by_cause, differences
 from uncertainty_monitor.policy.causes import Cause

@@ -7,7 +7,7 @@ from bisect import bisect_right
 
 from uncertainty_monitor.belief.ego.pose_check import PoseCheck
 from uncertainty_monitor.belief.timing import SECOND, Clocks, Stream
-from uncertainty_monitor.limits import MAX_SPEED, MAX_YAW_RATE
+from uncertainty_monitor.config.limits import MAX_SPEED, MAX_YAW_RATE
 from uncertainty_monitor.motion import Motion, Pose
 
 _KEPT = 1024

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from uncertainty_monitor.belief.records import PATH_POINTS, State
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import LEAST_SIZE, PLAN_HEADING, REST, STANDING
+from uncertainty_monitor.config.constants import LEAST_SIZE, PLAN_HEADING, REST, STANDING
 from uncertainty_monitor.detections import Record, Records
 
 _Points = NDArray[np.complex128]

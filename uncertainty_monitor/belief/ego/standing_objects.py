@@ -14,7 +14,7 @@ from uncertainty_monitor.belief.geometry import into, position_at, vehicle_pose
 from uncertainty_monitor.belief.health.cusum import accumulate, holds
 from uncertainty_monitor.belief.records import CONFIRMED, Kind, State, record
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import EGO_TOLERANCE, FEW, REST, STANDING
+from uncertainty_monitor.config.constants import EGO_TOLERANCE, FEW, REST, STANDING
 from uncertainty_monitor.detections import Record, Records
 
 _MOVING = record("x y vx vy")

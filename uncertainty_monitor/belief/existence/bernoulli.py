@@ -18,7 +18,7 @@ from uncertainty_monitor.belief.existence.learned import HOPELESS, describe, fea
 from uncertainty_monitor.belief.existence.life_cycle import advance, demote
 from uncertainty_monitor.belief.records import IN_VIEW, NEVER, OUT_OF_VIEW, TENTATIVE, ContentFault, State
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import FEW, LIFETIME, MISS_COST, MISS_COST_ASIDE, PRIOR
+from uncertainty_monitor.config.constants import FEW, LIFETIME, MISS_COST, MISS_COST_ASIDE, PRIOR
 from uncertainty_monitor.detections import Record, Records
 
 _MISPLACING = ContentFault.OFFSET.value, ContentFault.GHOSTING.value

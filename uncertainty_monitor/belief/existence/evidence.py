@@ -13,7 +13,7 @@ import math
 
 from uncertainty_monitor.belief.records import HIDDEN, IN_VIEW, KINDS, KNOTS, OUT_OF_VIEW, State
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import (
+from uncertainty_monitor.config.constants import (
     BEST_DETECTION_RATE,
     BEYOND,
     DETECTION_RATE,

@@ -10,7 +10,7 @@ from uncertainty_monitor.belief.existence.learned import describe, feature_count
 from uncertainty_monitor.belief.geometry import into, position_at, unmounted, vehicle_pose
 from uncertainty_monitor.belief.records import TENTATIVE, State
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import LIFETIME
+from uncertainty_monitor.config.constants import LIFETIME
 from uncertainty_monitor.detections import Records
 
 #: A track at one frame, placed as the published objects are.

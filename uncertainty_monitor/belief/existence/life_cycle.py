@@ -24,7 +24,7 @@ from uncertainty_monitor.belief.records import (
 from uncertainty_monitor.belief.tracking.association import CONFUSION
 from uncertainty_monitor.belief.tracking.tracker import remove
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import (
+from uncertainty_monitor.config.constants import (
     COASTING_TIME,
     CONFIRMATION,
     FEW,

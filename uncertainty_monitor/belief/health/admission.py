@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.config.limits import MAX_CROWD, MAX_RATE, MAX_SOURCE_FRAMES, SPOT
 from uncertainty_monitor.detections import Detections
 from uncertainty_monitor.errors import LimitError
-from uncertainty_monitor.limits import MAX_CROWD, MAX_RATE, MAX_SOURCE_FRAMES, SPOT
 
 
 class Admission:

@@ -25,7 +25,7 @@ from uncertainty_monitor.belief.records import (
 )
 from uncertainty_monitor.belief.visibility.view import looks_for, shown_range
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import (
+from uncertainty_monitor.config.constants import (
     ASTRAY,
     BEYOND,
     CUSUM_LEAK,

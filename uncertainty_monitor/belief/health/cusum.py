@@ -7,7 +7,14 @@ bounded, since the objects in a frame and the frames in a second are far from in
 from __future__ import annotations
 
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import BEYOND, CUSUM_LEAK, CUSUM_THRESHOLD, FEW, ONE_ODD_OBJECT, PLAIN_EVIDENCE
+from uncertainty_monitor.config.constants import (
+    BEYOND,
+    CUSUM_LEAK,
+    CUSUM_THRESHOLD,
+    FEW,
+    ONE_ODD_OBJECT,
+    PLAIN_EVIDENCE,
+)
 
 
 @compiled

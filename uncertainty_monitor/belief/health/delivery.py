@@ -7,8 +7,7 @@ from enum import Enum
 
 from uncertainty_monitor.belief.ego.dead_reckoning import DeadReckoning
 from uncertainty_monitor.belief.timing import FOREVER, SECOND, Stream
-from uncertainty_monitor.config import Source
-from uncertainty_monitor.constants import (
+from uncertainty_monitor.config.constants import (
     BEYOND,
     FEW,
     OLDEST_STAMP,
@@ -17,6 +16,7 @@ from uncertainty_monitor.constants import (
     SILENT_PERIODS,
     USUAL_PERIOD,
 )
+from uncertainty_monitor.config.schema import Source
 from uncertainty_monitor.detections import Defect, Detections
 
 _PROBATION, _LEAST_TIMEOUT = round(PROBATION * SECOND), round(SILENT_PERIODS * USUAL_PERIOD * SECOND)

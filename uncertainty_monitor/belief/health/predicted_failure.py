@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from uncertainty_monitor.belief.timing import SECOND
-from uncertainty_monitor.constants import IMPAIRED_AFTER, PROBATION
+from uncertainty_monitor.config.constants import IMPAIRED_AFTER, PROBATION
 
 #: The uncertainty that a failure at its threshold stands for.
 AT_THRESHOLD = 0.5

@@ -10,7 +10,7 @@ from uncertainty_monitor.belief.existence.evidence import logit
 from uncertainty_monitor.belief.records import IN_VIEW, TENTATIVE, State
 from uncertainty_monitor.belief.visibility.blindness import vanishing_evidence
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import BEYOND, BLINDNESS, COASTING_TIME, FEW, PRIOR, RECENT, SAG, USUAL
+from uncertainty_monitor.config.constants import BEYOND, BLINDNESS, COASTING_TIME, FEW, PRIOR, RECENT, SAG, USUAL
 from uncertainty_monitor.detections import Record
 
 

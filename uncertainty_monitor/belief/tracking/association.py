@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from uncertainty_monitor.belief.geometry import overlap_ratio
 from uncertainty_monitor.belief.records import KIND_OF, KINDS, Kind, record
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import ASSOCIATION_PENALTY
+from uncertainty_monitor.config.constants import ASSOCIATION_PENALTY
 from uncertainty_monitor.detections import Record, Records
 
 Indices = NDArray[np.int64]

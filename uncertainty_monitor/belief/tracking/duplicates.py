@@ -9,7 +9,7 @@ import numpy as np
 from uncertainty_monitor.belief.records import COASTING, CONFIRMED, Kind, State
 from uncertainty_monitor.belief.tracking.association import TARGET, bucket_count, bucket_near, bucket_of, grid
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import COASTING_TIME, LEAST_GATE, LEAST_SIZE
+from uncertainty_monitor.config.constants import COASTING_TIME, LEAST_GATE, LEAST_SIZE
 from uncertainty_monitor.detections import Record, Records
 
 #: Two tracks are in one place within the narrower one's width, kept between these bounds in metres.

@@ -9,7 +9,7 @@ import numpy as np
 from uncertainty_monitor.belief.geometry import into, position_at, unmounted, vehicle_pose, wrapped
 from uncertainty_monitor.belief.records import NEVER, State
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import BEYOND, PROCESS_NOISE
+from uncertainty_monitor.config.constants import BEYOND, PROCESS_NOISE
 from uncertainty_monitor.detections import DETECTION, Defect, Record, Records
 
 #: Messages read an existence of 0 as "not stated".

@@ -13,7 +13,7 @@ import numpy as np
 from uncertainty_monitor.belief.geometry import position_at
 from uncertainty_monitor.belief.records import Kind
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import PERSON_SPEED, POSITION_NOISE, PROCESS_NOISE, VEHICLE_SPEED
+from uncertainty_monitor.config.constants import PERSON_SPEED, POSITION_NOISE, PROCESS_NOISE, VEHICLE_SPEED
 from uncertainty_monitor.detections import Record
 
 #: By Kind, the standard deviation of a new track's speed.

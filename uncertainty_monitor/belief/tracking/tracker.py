@@ -12,7 +12,7 @@ from uncertainty_monitor.belief.tracking.association import TARGET, associate
 from uncertainty_monitor.belief.tracking.duplicates import drop_repeats
 from uncertainty_monitor.belief.tracking.kalman import correct, initiate, unit, variance_at
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import (
+from uncertainty_monitor.config.constants import (
     ASSOCIATION_PENALTY,
     COASTING_TIME,
     LEAST_GATE,
@@ -22,8 +22,8 @@ from uncertainty_monitor.constants import (
     STANDING,
     WIDEST_GATE,
 )
+from uncertainty_monitor.config.limits import MAX_FIGURE
 from uncertainty_monitor.detections import Defect, Label, Record, Records
-from uncertainty_monitor.limits import MAX_FIGURE
 from uncertainty_monitor.motion import Pose
 
 

@@ -14,7 +14,14 @@ from uncertainty_monitor.belief.existence.life_cycle import is_missed_twice
 from uncertainty_monitor.belief.geometry import into, vehicle_pose
 from uncertainty_monitor.belief.records import CONFIRMED, TENTATIVE, Kind, State
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import BEYOND, BLINDNESS, COASTING_TIME, GROUP, PERSON_VANISHES, VEHICLE_VANISHES
+from uncertainty_monitor.config.constants import (
+    BEYOND,
+    BLINDNESS,
+    COASTING_TIME,
+    GROUP,
+    PERSON_VANISHES,
+    VEHICLE_VANISHES,
+)
 from uncertainty_monitor.detections import Record
 
 

@@ -8,7 +8,7 @@ from uncertainty_monitor.belief.geometry import Basis, basis, into, mounted, ove
 from uncertainty_monitor.belief.records import LOST, State
 from uncertainty_monitor.belief.tracking.association import TARGET, associate
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import (
+from uncertainty_monitor.config.constants import (
     ASSOCIATION_PENALTY,
     IN_PICTURE,
     LEAST_OVERLAP,

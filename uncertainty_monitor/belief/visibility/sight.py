@@ -10,7 +10,7 @@ from uncertainty_monitor.belief.geometry import bearing, into, vehicle_pose, wra
 from uncertainty_monitor.belief.records import PATH_POINTS, Kind, State
 from uncertainty_monitor.belief.visibility.view import shown_range
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import BEYOND, LEAST_SIZE
+from uncertainty_monitor.config.constants import BEYOND, LEAST_SIZE
 from uncertainty_monitor.detections import Record, Records
 
 #: The path is in sight only as far as both of these would be seen, if any source looks for them.

@@ -10,7 +10,7 @@ from uncertainty_monitor.belief.geometry import bearing, half_extents, into, ove
 from uncertainty_monitor.belief.records import CONFIRMED, HIDDEN, IN_VIEW, OUT_OF_VIEW, SECTORS, State, record
 from uncertainty_monitor.belief.visibility.projection import match_camera
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import BEYOND, FEW, LEAST_SIZE, LEAVING_TIME, STANDING, WIDEST_GAP
+from uncertainty_monitor.config.constants import BEYOND, FEW, LEAST_SIZE, LEAVING_TIME, STANDING, WIDEST_GAP
 from uncertainty_monitor.detections import Record, Records
 
 _PER_RADIAN = SECTORS / math.tau

@@ -11,15 +11,15 @@ import torch
 from numpy.typing import NDArray
 
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate.feed import input_size, normalised
 from uncertainty_monitor.estimate.images import Pixels
-from uncertainty_monitor.estimate.layouts import SEGMENTATION, SEGMENTS, Framing
-from uncertainty_monitor.estimate.network import Network
+from uncertainty_monitor.estimate.pipeline.feed import input_size, normalised
+from uncertainty_monitor.estimate.pipeline.layouts import SEGMENTATION, SEGMENTS, Framing
+from uncertainty_monitor.estimate.pipeline.network import Network
 from uncertainty_monitor.estimate.settings import Settings
 from uncertainty_monitor.estimate.stochastic.distribution import Factors
 from uncertainty_monitor.estimate.stochastic.flows import flow_probabilities
 from uncertainty_monitor.estimate.stochastic.rotation import Criterion, rotate
-from uncertainty_monitor.estimate.torch_network import Detector, TorchNetwork
+from uncertainty_monitor.estimate.torch.network import Detector, TorchNetwork
 
 #: Of the mean and the loadings together. As text they take 16 MB.
 _MOST_VALUES = 3_000_000
@@ -44,7 +44,7 @@ def load(settings: Settings, detector: Detector | None = None) -> Network:
         return TorchNetwork(detector, settings, _CPU)
     if len(settings.model) != 1:
         raise InputError("model must be set once, to an ONNX file that gives a mean, loadings and a diagonal")
-    from uncertainty_monitor.estimate.onnx_network import OnnxNetwork  # noqa: PLC0415 (an extra of its own)
+    from uncertainty_monitor.estimate.onnx.network import OnnxNetwork  # noqa: PLC0415 (an extra of its own)
 
     return OnnxNetwork(Path(settings.model[0]).expanduser(), settings, _CPU)
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from uncertainty_monitor.estimate.answers import Criteria, Tally
 from uncertainty_monitor.estimate.estimates import Estimates
-from uncertainty_monitor.estimate.feed import SHIFTS
 from uncertainty_monitor.estimate.flicker import between_frames
 from uncertainty_monitor.estimate.images import Pixels
+from uncertainty_monitor.estimate.pipeline.feed import SHIFTS
 from uncertainty_monitor.estimate.shifting import Answers, compare, shifted
 from uncertainty_monitor.offline.audit.cases import Case, View, object_case, pixel_case
 

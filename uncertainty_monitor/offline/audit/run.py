@@ -11,13 +11,13 @@ from uncertainty_monitor import __version__
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.answers import Criteria
 from uncertainty_monitor.estimate.images import FrameError
-from uncertainty_monitor.estimate.runner import Runner
+from uncertainty_monitor.estimate.pipeline.runner import Runner
 from uncertainty_monitor.estimate.settings import Settings
 from uncertainty_monitor.estimate.shifting import scaled
+from uncertainty_monitor.files.checksum import dump_json
+from uncertainty_monitor.files.destination import check_folder, check_replaceable, staged, starts_with_mark
 from uncertainty_monitor.offline.audit.findings import Findings, Measure
-from uncertainty_monitor.offline.checksum import dump_json
-from uncertainty_monitor.offline.destination import check_folder, check_replaceable, staged, starts_with_mark
-from uncertainty_monitor.offline.estimate_input import footage
+from uncertainty_monitor.offline.images.inputs import footage
 from uncertainty_monitor.offline.pages import write_page
 
 FIGURES, PAGE = "audit.json", "audit.html"

@@ -10,17 +10,17 @@ from typing import Literal, NamedTuple
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.belief.model import Fold, Model
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.model import Fold, Model
 from uncertainty_monitor.monitor import compile_now
+from uncertainty_monitor.offline.batch.fleet import Fleet
 from uncertainty_monitor.offline.fitting.drives import check_distinct, sound
 from uncertainty_monitor.offline.fitting.fit import Replay, fit
 from uncertainty_monitor.offline.fitting.gather import Gathered, fingerprint, gather
 from uncertainty_monitor.offline.fitting.hindsight import hindsight
-from uncertainty_monitor.offline.fleet import Fleet
-from uncertainty_monitor.offline.scoring import calibration_error
-from uncertainty_monitor.offline.truth import UNKNOWN
+from uncertainty_monitor.offline.replay.scoring import calibration_error
+from uncertainty_monitor.offline.replay.truth import UNKNOWN
 
 _FOLDS = 3
 #: Brier scores that differ by less than this are as good as each other.

@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from uncertainty_monitor.belief.existence.learned import feature_names
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.belief.model import Model, settings_of
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.model import Model, settings_of
 from uncertainty_monitor.offline.fitting.gather import Gathered
 from uncertainty_monitor.offline.fitting.hindsight import Chances, hindsight
 from uncertainty_monitor.offline.fitting.sources import fit_source
 from uncertainty_monitor.offline.fitting.trees import fit_trees
-from uncertainty_monitor.offline.truth import UNKNOWN
+from uncertainty_monitor.offline.replay.truth import UNKNOWN
 
 #: Replays the drives with a model or with none, and with so many subsets of the sources for each example.
 Replay = Callable[[Model | None, int], Sequence[Gathered]]

@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.bags.bag import Bag
+from uncertainty_monitor.belief.model import Model
+from uncertainty_monitor.config.params import resolve
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import Records
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.model import Model
 from uncertainty_monitor.monitor import Monitor
-from uncertainty_monitor.offline.bags import Bag
-from uncertainty_monitor.offline.drive import drive, resolve
-from uncertainty_monitor.offline.truth import UNKNOWN, Truth, reader_of
+from uncertainty_monitor.offline.replay.drive import drive
+from uncertainty_monitor.offline.replay.truth import UNKNOWN, Truth, reader_of
 from uncertainty_monitor.status import Status
 from uncertainty_monitor.wire import Layout
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from uncertainty_monitor.belief.existence.learned import source_column
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.constants import PRIOR
+from uncertainty_monitor.config.constants import PRIOR
 from uncertainty_monitor.offline.fitting.gather import Gathered
 
 Chances = NDArray[np.float64]

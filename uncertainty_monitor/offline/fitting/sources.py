@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from sklearn.isotonic import isotonic_regression
 
 from uncertainty_monitor.belief.existence.learned import source_column
+from uncertainty_monitor.belief.model import SourceModel
 from uncertainty_monitor.belief.records import HIDDEN, IN_VIEW, KINDS, KNOTS
-from uncertainty_monitor.constants import SUREST
-from uncertainty_monitor.model import SourceModel
+from uncertainty_monitor.config.constants import SUREST
 from uncertainty_monitor.offline.fitting.gather import Gathered
 from uncertainty_monitor.offline.fitting.hindsight import Chances
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from uncertainty_monitor import params
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.belief.model import Model
+from uncertainty_monitor.config import params
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.model import Model
-from uncertainty_monitor.offline.checksum import checksum_of
-from uncertainty_monitor.offline.destination import (
+from uncertainty_monitor.files.checksum import checksum_of
+from uncertainty_monitor.files.destination import (
     check_replaceable,
     check_unedited,
     edited,

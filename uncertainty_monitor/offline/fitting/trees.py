@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_monitor.belief.existence.learned import DEPTH, SOURCE_FEATURES, TRACK_FEATURES, Row
-from uncertainty_monitor.model import Tree
+from uncertainty_monitor.belief.model import Tree
 
 _TREES = 60
 #: Examples beyond this many are sampled.

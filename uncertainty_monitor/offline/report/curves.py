@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_monitor.offline.scoring import BINS, bin_of
+from uncertainty_monitor.offline.replay.scoring import BINS, bin_of
 
 #: The thresholds are even in log-odds, since a good model's probabilities crowd near 1.
 _THRESHOLDS = 1 / (1 + np.exp(-np.linspace(-12, 12, 1201)))

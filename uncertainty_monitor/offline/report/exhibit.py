@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertainty_monitor.offline.moment import Boxes, Moment
+from uncertainty_monitor.offline.replay.moment import Boxes, Moment
+from uncertainty_monitor.offline.replay.scoring import Score
+from uncertainty_monitor.offline.replay.timeline import Escalation, Timeline
 from uncertainty_monitor.offline.report.curves import Tally, tally_of
-from uncertainty_monitor.offline.scoring import Score
-from uncertainty_monitor.offline.timeline import Escalation, Timeline
 from uncertainty_monitor.policy.view import View
 from uncertainty_monitor.status import Mode
 

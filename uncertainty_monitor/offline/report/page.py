@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from uncertainty_monitor.detections import Label
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.offline.moment import FATES
 from uncertainty_monitor.offline.pages import write_page
+from uncertainty_monitor.offline.replay.moment import FATES
+from uncertainty_monitor.offline.replay.timeline import NOT_READY, STATES
 from uncertainty_monitor.offline.report.curves import curves_of
 from uncertainty_monitor.offline.report.exhibit import MAX_POINTS, Exhibit, chart_of, scene_of
 from uncertainty_monitor.offline.report.figures import by_cause, differences, totals
-from uncertainty_monitor.offline.timeline import NOT_READY, STATES
 
 #: The generator that a tuning's own report names, which is how a later one knows it.
 TUNING_GENERATOR = "uncertainty-monitor tune"

@@ -3,6 +3,6 @@
 from uncertainty_monitor.offline.simulate.demo import DEMO, NOTICE, write_demo
 from uncertainty_monitor.offline.simulate.scenario import Scenario, record
 from uncertainty_monitor.offline.simulate.sensor import LIDAR, RADAR, Sensor
-from uncertainty_monitor.offline.simulate.world import World
+from uncertainty_monitor.offline.simulate.world.street import World
 
 __all__ = ["DEMO", "LIDAR", "NOTICE", "RADAR", "Scenario", "Sensor", "World", "record", "write_demo"]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.belief.model import Model, settings_of
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.model import Model, settings_of
 from uncertainty_monitor.offline.simulate.catalogue import FAULT_FREE, KINDS, SENSORS, Trip, trip
 from uncertainty_monitor.offline.simulate.guards import Monitored, Watchdog
 from uncertainty_monitor.offline.simulate.loop import Outcome, drive_trip, oscillates

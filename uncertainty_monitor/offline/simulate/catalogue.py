@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uncertainty_monitor.config import Vehicle
+from uncertainty_monitor.config.schema import Vehicle
 from uncertainty_monitor.detections import Label
-from uncertainty_monitor.offline import inject
-from uncertainty_monitor.offline.simulate.road import Bend
+from uncertainty_monitor.offline.inject import injection
 from uncertainty_monitor.offline.simulate.scenario import Scenario
 from uncertainty_monitor.offline.simulate.sensor import Sensor
-from uncertainty_monitor.offline.simulate.world import SIZES, Lead
+from uncertainty_monitor.offline.simulate.world.road import Bend
+from uncertainty_monitor.offline.simulate.world.street import SIZES, Lead
 
-#: These err as PV-RCNN and PointRCNN do on nine KITTI drives, by benchmarks/detector_noise.py.
+#: These err as PV-RCNN and PointRCNN do on nine KITTI drives, by benchmarks/drives/detector_noise.py.
 #: Their views and heights are assumed: an all-round lidar on the roof, and a stereo camera behind the windscreen.
 LIDAR = Sensor(
     "lidar",
@@ -62,7 +62,7 @@ STEREO = replace(
 SENSORS = (LIDAR, STEREO)
 _HAZARDS = ("pedestrian", "stopped_car")
 FAULT_FREE = ("clear", *_HAZARDS)
-KINDS = (*FAULT_FREE, "fog", "glare", *inject.KINDS, "lost")
+KINDS = (*FAULT_FREE, "fog", "glare", *injection.KINDS, "lost")
 #: The fault-free kinds come up twice, which makes them one in three.
 _ROUND = (*KINDS, *FAULT_FREE)
 #: Seconds: a trip at cruising speed, and the most that it may take.
@@ -97,8 +97,8 @@ def trip(seed: int, number: int, vehicle: Vehicle) -> Trip:
     elif kind == "lost":
         scenario = replace(scenario, lead_lost_after=random.uniform(0.8, 1.5))
     elif kind not in FAULT_FREE:
-        source = STEREO.name if kind == "glare" else (LIDAR.name, STEREO.name, inject.ALL)[random.integers(3)]
-        scenario = replace(scenario, faults=(inject.Injection(kind, source, start, end - start),))
+        source = STEREO.name if kind == "glare" else (LIDAR.name, STEREO.name, injection.ALL)[random.integers(3)]
+        scenario = replace(scenario, faults=(injection.Injection(kind, source, start, end - start),))
     publishes_plan = random.random() < _WITH_PLAN
     bends = _bends(random, speed) if random.random() < _WITH_BENDS else ()
     return Trip(number, kind, replace(scenario, bends=bends, publishes_plan=publishes_plan), speed * _TRIP)

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from uncertainty_monitor.offline.destination import (
-    SUMMARY,
+from uncertainty_monitor.bags.writer import holds_our_bag
+from uncertainty_monitor.config.params import dump
+from uncertainty_monitor.files.destination import (
     check_replaceable,
     check_unedited,
-    holds_our_bag,
     staged,
     starts_with_mark,
     write_sealed,
 )
-from uncertainty_monitor.offline.inject import Injection
+from uncertainty_monitor.offline.inject.injection import Injection
+from uncertainty_monitor.offline.replay.output import SUMMARY
 from uncertainty_monitor.offline.simulate.scenario import GENERATOR, Scenario, record
 from uncertainty_monitor.offline.simulate.sensor import LIDAR, RADAR
-from uncertainty_monitor.params import dump
 
 _SILENCE = Injection("silent", LIDAR.name, 6.0, 4.0)
 DEMO = Scenario(seconds=25.0, sensors=(LIDAR, RADAR), faults=(_SILENCE,), fog_from=16.0)

@@ -7,9 +7,9 @@ import struct
 
 import numpy as np
 
-from uncertainty_monitor.offline.simulate.road import curvature_at, pose_at, poses_at
-from uncertainty_monitor.offline.simulate.world import World
-from uncertainty_monitor.wire.interpreter import CDR
+from uncertainty_monitor.offline.simulate.world.road import curvature_at, pose_at, poses_at
+from uncertainty_monitor.offline.simulate.world.street import World
+from uncertainty_monitor.wire.cdr.interpreter import CDR
 
 _ODOM, _BASE_LINK = (5, b"odom"), (10, b"base_link")
 #: Stamp, two frames, the pose as x, y and a quaternion's z and w, the speed and the yaw rate. All else is zero.

@@ -6,22 +6,22 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from uncertainty_monitor import __version__
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.bags.bag import Message
+from uncertainty_monitor.bags.writer import holds_our_bag
+from uncertainty_monitor.config.params import dump
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.offline.bags import Message
-from uncertainty_monitor.offline.checksum import dump_json
-from uncertainty_monitor.offline.destination import (
+from uncertainty_monitor.files.checksum import dump_json
+from uncertainty_monitor.files.destination import (
     check_folder,
     check_replaceable,
     check_unedited,
-    holds_our_bag,
     staged,
     starts_with_mark,
     write_sealed,
 )
 from uncertainty_monitor.offline.simulate.catalogue import Trip
 from uncertainty_monitor.offline.simulate.scenario import GENERATOR, record
-from uncertainty_monitor.params import dump
 
 FIGURES, PARAMETERS = "simulation.json", "simulation.yaml"
 _MARKS = {

@@ -6,13 +6,13 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.belief.timing import SECOND
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import Detections
-from uncertainty_monitor.model import Model
 from uncertainty_monitor.monitor import Monitor
+from uncertainty_monitor.offline.replay.truth import reader_of
 from uncertainty_monitor.offline.simulate.scenario import OBJECTS
-from uncertainty_monitor.offline.truth import reader_of
 from uncertainty_monitor.status import NOMINAL, SAFE_STOP, Mode, Status
 from uncertainty_monitor.wire import Layout, layout_of
 

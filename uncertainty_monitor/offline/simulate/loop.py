@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from uncertainty_monitor.config import Vehicle
-from uncertainty_monitor.constants import REST
-from uncertainty_monitor.offline.bags import Message
+from uncertainty_monitor.bags.bag import Message
+from uncertainty_monitor.config.constants import REST
+from uncertainty_monitor.config.schema import Vehicle
 from uncertainty_monitor.offline.simulate.catalogue import Trip
 from uncertainty_monitor.offline.simulate.guards import Guard
 from uncertainty_monitor.offline.simulate.scenario import EPOCH_NS, ODOMETRY_PERIOD, ODOMETRY_TOPIC
-from uncertainty_monitor.offline.simulate.vehicle import Chassis, Planner
+from uncertainty_monitor.offline.simulate.world.vehicle import Chassis, Planner
 from uncertainty_monitor.status import NOMINAL, Mode
 
 #: Seconds for which the vehicle keeps its speed, since no guard is ready at once.

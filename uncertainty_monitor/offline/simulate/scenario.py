@@ -10,17 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from uncertainty_monitor.config import Config, parse
+from uncertainty_monitor.bags.bag import Message
+from uncertainty_monitor.bags.writer import BagWriter
+from uncertainty_monitor.config.schema import Config, parse
 from uncertainty_monitor.detections import Label, Records
-from uncertainty_monitor.offline.bag_writer import BagWriter
-from uncertainty_monitor.offline.bags import Message
-from uncertainty_monitor.offline.inject import ALL, Injection
+from uncertainty_monitor.offline.inject.injection import ALL, Injection
+from uncertainty_monitor.offline.replay.truth import TRUTH_TOPIC
 from uncertainty_monitor.offline.simulate import ego_messages
 from uncertainty_monitor.offline.simulate.faults import impaired, spoilt
-from uncertainty_monitor.offline.simulate.road import Bend, road_with
 from uncertainty_monitor.offline.simulate.sensor import Sensor
-from uncertainty_monitor.offline.simulate.world import LEAD, Lead, World
-from uncertainty_monitor.offline.truth import TRUTH_TOPIC
+from uncertainty_monitor.offline.simulate.world.road import Bend, road_with
+from uncertainty_monitor.offline.simulate.world.street import LEAD, Lead, World
 from uncertainty_monitor.wire import ObjectWriter, layout_of
 from uncertainty_monitor.wiring import TF
 

@@ -12,9 +12,9 @@ import numpy as np
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.detections import DETECTION, Label, Record, Records
 from uncertainty_monitor.offline.simulate.chance import branch, normal, spell, uniform
-from uncertainty_monitor.offline.simulate.occlusion import occluded
-from uncertainty_monitor.offline.simulate.road import to_road, to_vehicle
-from uncertainty_monitor.offline.simulate.world import LEAD, SIZES, World
+from uncertainty_monitor.offline.simulate.world.occlusion import occluded
+from uncertainty_monitor.offline.simulate.world.road import to_road, to_vehicle
+from uncertainty_monitor.offline.simulate.world.street import LEAD, SIZES, World
 
 #: In the thickest fog a score is a coin toss, this share of detections is lost, and noise is this much greater.
 _FOG_SCORE, _FOG_MISSES, _FOG_NOISE = 0.48, 0.3, 2.0

@@ -10,21 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from uncertainty_monitor.bags.bag import Bag
 from uncertainty_monitor.belief.ego.path import locate
 from uncertainty_monitor.belief.geometry import in_region, mounted, out_of, vehicle_pose
+from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.belief.records import TRACK, State
 from uncertainty_monitor.compiled import compiled
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import DETECTION, Detections, Record, Records
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.model import Model
 from uncertainty_monitor.monitor import Monitor
-from uncertainty_monitor.offline.bags import Bag
-from uncertainty_monitor.offline.drive import drive
 from uncertainty_monitor.offline.fitting.gather import Gathered, fingerprint, gather
 from uncertainty_monitor.offline.fitting.hindsight import hindsight
-from uncertainty_monitor.offline.inject import Injection
-from uncertainty_monitor.offline.truth import GHOST, Labels, Truth, reader_of
+from uncertainty_monitor.offline.inject.injection import Injection
+from uncertainty_monitor.offline.replay.drive import drive
+from uncertainty_monitor.offline.replay.truth import GHOST, Labels, Truth, reader_of
 from uncertainty_monitor.offline.tuning.tape import Judge, Outcome, Recording, total
 from uncertainty_monitor.status import Status
 from uncertainty_monitor.wire import Layout

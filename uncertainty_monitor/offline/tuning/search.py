@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import optuna
 
-from uncertainty_monitor.config import Policy
+from uncertainty_monitor.config.schema import Policy
 from uncertainty_monitor.offline.tuning.tape import Outcome, total
 
 #: Each policy's outcome on each drive.

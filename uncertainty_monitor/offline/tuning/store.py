@@ -9,11 +9,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from uncertainty_monitor import params
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.config import params
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.offline.checksum import dump_json
-from uncertainty_monitor.offline.destination import staged, starts_with_mark, write_sealed
+from uncertainty_monitor.files.checksum import dump_json
+from uncertainty_monitor.files.destination import staged, starts_with_mark, write_sealed
 from uncertainty_monitor.offline.fitting import store as fitted
 
 FORMAT, VERSION = "uncertainty_monitor tuning", 1

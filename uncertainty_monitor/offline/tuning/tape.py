@@ -11,8 +11,8 @@ import numpy as np
 
 from uncertainty_monitor.belief.records import BELIEF
 from uncertainty_monitor.belief.visibility.sight import Sight
-from uncertainty_monitor.config import Config
-from uncertainty_monitor.constants import REST
+from uncertainty_monitor.config.constants import REST
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import Records
 from uncertainty_monitor.policy.causes import Finding
 from uncertainty_monitor.policy.policy import Policy

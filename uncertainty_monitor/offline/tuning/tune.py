@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from uncertainty_monitor import __version__, model
-from uncertainty_monitor.config import Config, Driver, Policy
+from uncertainty_monitor import __version__
+from uncertainty_monitor.belief import model
+from uncertainty_monitor.config.schema import Config, Driver, Policy
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.monitor import compile_now
+from uncertainty_monitor.offline.batch.fleet import Fleet
 from uncertainty_monitor.offline.fitting.drives import check_distinct, sound
-from uncertainty_monitor.offline.fleet import Fleet
 from uncertainty_monitor.offline.tuning import bound
 from uncertainty_monitor.offline.tuning.evidence import Evidence, evidence_of
 from uncertainty_monitor.offline.tuning.search import Trial, best, front, search, switches_off

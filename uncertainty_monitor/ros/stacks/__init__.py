@@ -7,9 +7,9 @@ from typing import Protocol
 
 from rclpy.node import Node
 
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.stacks.autoware import AutowareOutput
+from uncertainty_monitor.ros.stacks.autoware.output import AutowareOutput
 from uncertainty_monitor.ros.stacks.command import Command
 from uncertainty_monitor.ros.stacks.nav2 import Nav2Output
 from uncertainty_monitor.ros.stacks.twist import TwistOutput

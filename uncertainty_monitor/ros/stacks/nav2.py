@@ -8,13 +8,13 @@ from struct import Struct
 
 from rclpy.node import Node
 
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.policy.gate import allowed_speed
 from uncertainty_monitor.ros.stacks.command import Command
 from uncertainty_monitor.status import Status
-from uncertainty_monitor.wire.encode import encode_header
-from uncertainty_monitor.wire.interpreter import CDR
-from uncertainty_monitor.wire.twist import TwistCodec, twist_types
+from uncertainty_monitor.wire.cdr.interpreter import CDR
+from uncertainty_monitor.wire.messages.encode import encode_header
+from uncertainty_monitor.wire.messages.twist import TwistCodec, twist_types
 
 #: In percent. Nav2 reads 0 as no limit, so a stop sends the least.
 _NO_LIMIT, _LEAST, _MOST = 0.0, 0.1, 100.0

@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
-from uncertainty_monitor.config import Config
+from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.policy.gate import Gate
@@ -17,7 +17,7 @@ from uncertainty_monitor.ros.inbox import Inbox
 from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.stacks.command import Command
 from uncertainty_monitor.status import Status
-from uncertainty_monitor.wire.twist import TwistCodec, twist_types
+from uncertainty_monitor.wire.messages.twist import TwistCodec, twist_types
 
 _IN, _OUT = "~/cmd_vel_in", "~/cmd_vel_out"
 #: A best-effort subscriber and a reliable publisher connect to everything.

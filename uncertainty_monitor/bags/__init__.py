@@ -1,0 +1,1 @@
+"""Reading and writing rosbag2, for the recorder, the player and the commands."""

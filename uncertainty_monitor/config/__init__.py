@@ -1,0 +1,1 @@
+"""Every parameter, limit and constant, and ROS's parameter files."""

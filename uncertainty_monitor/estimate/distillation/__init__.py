@@ -1,0 +1,1 @@
+"""A small head that learns a sampling model's uncertainty."""

@@ -1,0 +1,1 @@
+"""Predicting from the image that the detector is failing."""

@@ -1,0 +1,1 @@
+"""The ONNX Runtime back end, and the edits that make a graph fit for sampling."""

@@ -1,0 +1,1 @@
+"""From a network's samples to detections with their uncertainty."""

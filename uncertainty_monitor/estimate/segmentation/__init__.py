@@ -1,0 +1,1 @@
+"""Uncertainty for segmentation models: maps, components and MetaSeg."""

@@ -1,0 +1,1 @@
+"""The torch back end, and layers for torch models."""

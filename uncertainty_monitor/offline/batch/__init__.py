@@ -1,0 +1,1 @@
+"""One job over many bags, on all cores or on a cluster."""

@@ -1,0 +1,1 @@
+"""Running and training image models on recorded images."""

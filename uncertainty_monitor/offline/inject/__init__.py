@@ -1,0 +1,1 @@
+"""Faults to lay over a recording."""

@@ -1,0 +1,1 @@
+"""KITTI tracking drives as labelled bags."""

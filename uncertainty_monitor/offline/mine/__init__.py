@@ -1,0 +1,1 @@
+"""Finding the corner cases of recorded drives."""

@@ -1,0 +1,1 @@
+"""What is really there in a simulation: the road, its users and the vehicle."""

@@ -1,0 +1,1 @@
+"""A first parameter file from a bag, for `init`."""

@@ -1,0 +1,1 @@
+"""`estimator_node`, with its camera and its diagnostics."""

@@ -1,0 +1,75 @@
+"""`estimator_node`: the camera's newest image in, detections with their uncertainty out."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from time import monotonic
+
+from rclpy.node import Node
+
+from uncertainty_monitor.errors import InputError
+from uncertainty_monitor.estimate.node_settings import NODE, NodeSettings
+from uncertainty_monitor.extras import needing
+from uncertainty_monitor.ros.estimator.report import Report
+from uncertainty_monitor.ros.message_types import message_class
+from uncertainty_monitor.ros.parameters import configure_estimator
+from uncertainty_monitor.ros.session import on_signal, ros_node
+
+#: Nanoseconds without an image after which the graph is asked why.
+_PATIENCE = 250_000_000
+_DEPTH = 10
+
+
+def _estimate(node: Node, settings: NodeSettings, report: Report) -> None:
+    """A frame that fails publishes nothing: the monitor takes silence for a fault, but no boxes for a clear road."""
+    from uncertainty_monitor.estimate.images import RAW, FrameError  # noqa: PLC0415 (these need the extra)
+    from uncertainty_monitor.estimate.pipeline.runner import for_the_monitor  # noqa: PLC0415
+    from uncertainty_monitor.ros.estimator.camera import Camera  # noqa: PLC0415
+
+    camera = Camera(node, settings.topic)
+    detections = node.create_publisher(
+        message_class("uncertainty_monitor/msg/UncertainDetections"), "detections", _DEPTH
+    )
+    report.busy(f"loading {', '.join(settings.model)}")
+    runner = for_the_monitor(settings)
+    report.facts = {"method": runner.method, "device": runner.device}
+    maps = {name: node.create_publisher(message_class(RAW), f"maps/{name}", 1) for name in runner.maps}
+    gc.collect()
+    gc.freeze()  # A full collection of all that torch has made would cost several frames.
+    while True:
+        try:
+            if frame := camera.newest(_PATIENCE):
+                if not runner.proven:
+                    report.busy(f"preparing method {runner.method} on {runner.device} for the first image")
+                began = monotonic()
+                estimates = runner(frame.pixels)
+                detections.publish(estimates.serialize(frame.stamp, frame.frame_id))
+                for name, publisher in maps.items():
+                    if estimates.maps and publisher.get_subscription_count():
+                        publisher.publish(estimates.maps.serialize(name, frame.stamp, frame.frame_id))
+                report.published(monotonic() - began)
+            else:
+                camera.connect()
+        except FrameError as error:
+            report.failed(str(error))
+        if report.due:
+            report.send(f"{camera.topic} {camera.connect()}")
+
+
+def main() -> int:
+    """Run the node, and return its exit status."""
+    on_signal(sys.exit)
+    try:
+        with ros_node(NODE, sys.argv) as node:
+            settings, report = configure_estimator(node), Report(node)
+            try:
+                with needing("estimate"):
+                    _estimate(node, settings, report)
+            except InputError as error:
+                report.fatal(str(error))
+                raise
+    except InputError as error:
+        sys.stderr.write(f"estimator_node: {error}\n")
+        return 1
+    return 0

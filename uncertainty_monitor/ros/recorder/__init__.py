@@ -1,0 +1,1 @@
+"""`recorder_node`, with its subscriptions."""

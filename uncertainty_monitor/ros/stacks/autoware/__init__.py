@@ -1,0 +1,1 @@
+"""Autoware's velocity limit."""

@@ -1,0 +1,1 @@
+"""The ROS side of `play`, `watch` and `simulate --live`."""

@@ -1,0 +1,1 @@
+"""Stepping through CDR, the bytes of any message, in compiled code."""

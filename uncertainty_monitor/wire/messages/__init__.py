@@ -1,0 +1,1 @@
+"""Every other message that the monitor reads or writes."""

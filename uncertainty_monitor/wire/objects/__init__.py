@@ -1,0 +1,1 @@
+"""Messages of detected objects to rows, and back."""
