@@ -119,7 +119,9 @@ def _unpacked(content: bytes, *, upright: bool) -> Pixels:
         return _narrowed(np.atleast_3d(np.asarray(image if plain else image.convert("RGB"))))
     except UnidentifiedImageError:
         raise FrameError("the data is no JPEG, PNG or other known kind of image") from None
-    except (OSError, ValueError, SyntaxError, EOFError, struct.error, Image.DecompressionBombError) as error:
+    except FrameError:
+        raise
+    except Exception as error:  # noqa: BLE001 (Pillow's parsers raise errors of many kinds for a damaged file)
         raise FrameError(f"the image cannot be decoded: {error}") from None
 
 
