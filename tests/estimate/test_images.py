@@ -143,9 +143,9 @@ def test_a_palette_is_looked_up():
     assert np.array_equal(read_file(stream.getvalue()), np.reshape(picture.getpalette(), (-1, 3))[np.asarray(picture)])
 
 
-def test_any_error_of_the_image_library_is_a_refusal(monkeypatch):
+def test_a_damaged_exif_is_a_refusal(monkeypatch):
     """Pillow raises IndexError for some damaged EXIF entries."""
-    monkeypatch.setattr("PIL.ImageOps.exif_transpose", lambda *_, **__: ()[0])
+    monkeypatch.setattr("PIL.ImageOps.exif_transpose", lambda *_, **__: [].pop())
     content = BytesIO()
     Image.new("RGB", (4, 4)).save(content, "PNG")
     with pytest.raises(FrameError, match="cannot be decoded"):

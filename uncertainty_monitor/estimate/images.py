@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.Image import DecompressionBombError
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 
@@ -119,9 +120,7 @@ def _unpacked(content: bytes, *, upright: bool) -> Pixels:
         return _narrowed(np.atleast_3d(np.asarray(image if plain else image.convert("RGB"))))
     except UnidentifiedImageError:
         raise FrameError("the data is no JPEG, PNG or other known kind of image") from None
-    except FrameError:
-        raise
-    except Exception as error:  # noqa: BLE001 (Pillow's parsers raise errors of many kinds for a damaged file)
+    except (OSError, ValueError, LookupError, SyntaxError, EOFError, struct.error, DecompressionBombError) as error:
         raise FrameError(f"the image cannot be decoded: {error}") from None
 
 

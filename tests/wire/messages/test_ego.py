@@ -104,6 +104,11 @@ def test_an_uncalibrated_camera_is_named(flaw):
         read_camera(camera(**flaw))
 
 
+def test_so_is_one_whose_focal_length_vanishes_in_the_binning():
+    with pytest.raises(InputError, match="is not calibrated"):
+        read_camera(camera(p=[5e-324, *P[1:]], binning_x=4))
+
+
 def test_an_unchanged_camera_is_the_same_object():
     assert read_camera(camera(header__stamp__sec=1)) is read_camera(camera(header__stamp__sec=2, d=[0.0]))
     assert read_camera(camera(width=600)).width == 600

@@ -87,12 +87,12 @@ def _read_unstamped(encapsulation: bytes, rest: bytes) -> Camera:
         projection[:, :3] = intrinsics
     bin_x, bin_y = max(bin_x, 1), max(bin_y, 1)
     width, height = (roi_width or width) // bin_x, (roi_height or height) // bin_y
-    if not (np.isfinite(projection).all() and projection[0, 0] and projection[1, 1] and width and height):
-        problem = f"the camera in frame {frame!r} is not calibrated: its CameraInfo needs a size, and P or K"
-        raise MalformedMessageError(problem)
     across, down, depth = projection.tolist()
     across = [(value - left * scale) / bin_x for value, scale in zip(across, depth, strict=True)]
     down = [(value - top * scale) / bin_y for value, scale in zip(down, depth, strict=True)]
+    if not (np.isfinite([across, down, depth]).all() and across[0] and down[1] and width and height):
+        problem = f"the camera in frame {frame!r} is not calibrated: its CameraInfo needs a size, and P or K"
+        raise MalformedMessageError(problem)
     return _first_equal(Camera(frame, width, height, (*across, *down, *depth)))
 
 
