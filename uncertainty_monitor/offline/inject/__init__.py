@@ -1,1 +1,1 @@
-"""Faults to lay over a recording."""
+"""Fault injection into recorded and simulated drives."""

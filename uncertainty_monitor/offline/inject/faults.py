@@ -22,16 +22,16 @@ _LATENESS = 1.5
 _SIGHT, _LEAST_HEIGHT = 15.0, 100.0
 #: An offset in metres to the vehicle's left, or in pixels to the right.
 _OFFSET, _IMAGE_OFFSET = 3.0, 100.0
-_DOUBT = 0.4
+_SCORE_FACTOR = 0.4
 _GHOSTS, _GHOST_SCORE = 4, 0.9
 #: The corners of where ghosts appear, and their size: in metres about the vehicle, and in pixels of any usual image.
-_HAUNT, _GHOST_SIZE = ((8.0, -6.0), (30.0, 6.0)), (4.0, 1.8, 1.5)
-_IMAGE_HAUNT, _IMAGE_GHOST_SIZE = ((60.0, 200.0), (580.0, 320.0)), (80.0, 60.0, 0.0)
+_GHOST_AREA, _GHOST_SIZE = ((8.0, -6.0), (30.0, 6.0)), (4.0, 1.8, 1.5)
+_IMAGE_GHOST_AREA, _IMAGE_GHOST_SIZE = ((60.0, 200.0), (580.0, 320.0)), (80.0, 60.0, 0.0)
 _INFINITY, _NAN = struct.pack("<f", np.inf), struct.pack("<f", np.nan)
 
 
-class Spoiler:
-    """Spoils one source. `frames` tells where the vehicle is in the source's frame."""
+class FaultInjector:
+    """Injects faults into one source, for `replay` and `simulate`. `frames` tells where the vehicle is in the source's frame."""
 
     def __init__(self, name: str, settings: schema.Config, layout: Layout, frames: TfBuffer) -> None:
         source = settings.sources[name]
@@ -41,10 +41,10 @@ class Spoiler:
         self._ghost_label = Label.CAR if Label.CAR in source.labels else min(source.labels)
         self._delay = round(_LATENESS * source.max_lag * SECOND)
         self._backlog: deque[tuple[int, bytes]] = deque()
-        self._stills: dict[Injection, bytes] = {}
+        self._frozen: dict[Injection, bytes] = {}
 
-    def spoil(self, data: bytes, now: int, faults: Sequence[Injection]) -> bytes | None:
-        """What arrives in place of this message, if anything, under the faults that are in force."""
+    def apply(self, data: bytes, now: int, faults: Sequence[Injection]) -> bytes | None:
+        """What arrives in place of this message, if anything, under the active faults."""
         kinds = {fault.kind for fault in faults}
         for fault in faults:
             if fault.kind not in ("silent", "late"):
@@ -66,7 +66,7 @@ class Spoiler:
         except MalformedMessageError:
             return data
         if fault.kind == "frozen":
-            frame = self._reader.read(self._stills.setdefault(fault, data))._replace(stamp=frame.stamp)
+            frame = self._reader.read(self._frozen.setdefault(fault, data))._replace(stamp=frame.stamp)
         frame.rows["source"] = 0
         data = self._writer.write(frame.stamp, frame.frame, frame.in_image, self._rows(frame, fault.kind), [frame])
         return data.replace(_INFINITY, _NAN) if fault.kind == "nan" else data
@@ -93,14 +93,14 @@ class Spoiler:
             case "ghosts":
                 return np.concatenate([rows, self._ghosts(frame)], dtype=DETECTION)
             case "doubtful":
-                rows["score"] *= _DOUBT
+                rows["score"] *= _SCORE_FACTOR
         return rows
 
     def _ghosts(self, frame: Detections) -> Records:
         """They keep their places about the vehicle for a second, with a detector's jitter. The stamp seeds both."""
         ghosts, stamp = self._blanks(_GHOSTS), abs(frame.stamp)
-        haunt, size = (_IMAGE_HAUNT, _IMAGE_GHOST_SIZE) if frame.in_image else (_HAUNT, _GHOST_SIZE)
-        places = np.random.default_rng(stamp // SECOND).uniform(*haunt, (_GHOSTS, 2))
+        area, size = (_IMAGE_GHOST_AREA, _IMAGE_GHOST_SIZE) if frame.in_image else (_GHOST_AREA, _GHOST_SIZE)
+        places = np.random.default_rng(stamp // SECOND).uniform(*area, (_GHOSTS, 2))
         places += np.random.default_rng(stamp).normal(0, size[1] / 40, places.shape)
         pose = np.eye(4) if frame.in_image else self._pose(frame)
         ghosts["x"], ghosts["y"], ghosts["z"] = (places @ pose[:3, :2].T + pose[:3, 3] + pose[:3, 2] * size[2] / 2).T

@@ -1,4 +1,4 @@
-"""Faults to lay over a recording, and how users write them."""
+"""The kinds of fault, and the syntax of --inject."""
 
 from __future__ import annotations
 
@@ -28,6 +28,10 @@ class Injection(NamedTuple):
         length = f"+{self.seconds:.15g}" if math.isfinite(self.seconds) else ""
         return f"{self.source}:{self.kind}@{self.start:.15g}{length}"
 
+    def affects(self, source: str, seconds: float) -> bool:
+        """Whether it is active in this source, this far into the drive."""
+        return self.source in (source, ALL) and self.start <= seconds < self.start + self.seconds
+
 
 def parse(text: str) -> Injection:
     """From SOURCE:KIND@START+SECONDS. Without +SECONDS it lasts to the end."""
@@ -37,7 +41,7 @@ def parse(text: str) -> Injection:
 
 
 def check(faults: Sequence[Injection], config: Config) -> None:
-    """Refuse what no bag could make sense of."""
+    """Refuse an unknown kind or source, or an impossible time."""
     for fault in faults:
         for what, word, known in (("kind", fault.kind, KINDS), ("source", fault.source, (*config.sources, ALL))):
             if word not in known:

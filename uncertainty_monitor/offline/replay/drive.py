@@ -14,7 +14,7 @@ from uncertainty_monitor.detections import Detections
 from uncertainty_monitor.errors import InputError, MalformedMessageError
 from uncertainty_monitor.monitor import Handler, Monitor, Outlet, Topic
 from uncertainty_monitor.offline.inject.injection import Injection
-from uncertainty_monitor.offline.inject.injector import Injector
+from uncertainty_monitor.offline.inject.schedule import FaultSchedule
 from uncertainty_monitor.offline.replay.timeline import Timeline
 from uncertainty_monitor.status import Status
 from uncertainty_monitor.wire import Kind, Layout, ObjectReader, layout_of
@@ -40,13 +40,13 @@ def drive(
     """Feed the bag to a new Monitor, which publishes to `outlet`. A latched stop is reset as soon as that is allowed.
 
     Time ends at the bag's last record, and the monitor is not shut down, so the end is neither a fault nor published.
-    `meet` is given the monitor before it starts. `faults` are laid over the bag, and each must meet a message.
+    `meet` is given the monitor before it starts. `faults` are injected, and each must affect a message.
     """
     driver = _Driver(config, outlet, model)
     if meet:
         meet(driver.monitor)
-    injector = Injector(bag.path, faults, config, driver.seconds_at) if faults else None
-    monitor, handlers = driver.monitor, _connect(bag, driver.monitor, injector)
+    schedule = FaultSchedule(bag.path, faults, config, driver.seconds_at) if faults else None
+    monitor, handlers = driver.monitor, _connect(bag, driver.monitor, schedule)
     done, total = 0, sum(bag.topics[topic].count for topic in handlers)
     now = 0
     for batch in bag.batches(handlers):
@@ -66,8 +66,8 @@ def drive(
         raise InputError(f"{bag.path}: no message could be read: {'; '.join(bag.damage)}")
     # Sources that fall silent while the rest of the recording goes on have failed.
     driver.run_until(bag.end)
-    if injector:
-        injector.check_met(driver.timeline.duration)
+    if schedule:
+        schedule.check_met(driver.timeline.duration)
     return driver.timeline
 
 
@@ -132,7 +132,7 @@ def sample(bag: Bag, topic: str) -> list[Detections]:
     return frames
 
 
-def _connect(bag: Bag, monitor: Monitor, injector: Injector | None) -> dict[str, Handler]:
+def _connect(bag: Bag, monitor: Monitor, schedule: FaultSchedule | None) -> dict[str, Handler]:
     if silent := [
         resolve(topic.name) for topic in monitor.topics if topic.required and not bag.has(resolve(topic.name))
     ]:
@@ -147,17 +147,17 @@ def _connect(bag: Bag, monitor: Monitor, injector: Injector | None) -> dict[str,
             monitor.explain_silence(topic.name, "is not in the bag")
         else:
             try:
-                handlers[name] = _handler(bag, monitor, topic, injector)
+                handlers[name] = _handler(bag, monitor, topic, schedule)
             except InputError as error:
                 place = "" if topic.name in str(error) else f"{name}: "
                 raise InputError(f"{bag.path}: {place}{error}") from None
     return handlers
 
 
-def _handler(bag: Bag, monitor: Monitor, topic: Topic, injector: Injector | None) -> Handler:
+def _handler(bag: Bag, monitor: Monitor, topic: Topic, schedule: FaultSchedule | None) -> Handler:
     name = resolve(topic.name)
     layout = layout_in(bag, name) if topic.kind else None
     handler = monitor.connect(topic.name, layout)
     if topic.kind is Kind.OBJECTS and not bag.topics[name].definition:
         sample(bag, name)
-    return injector.wrap(topic, layout, handler) if injector else handler
+    return schedule.wrap(topic, layout, handler) if schedule else handler

@@ -12,12 +12,13 @@ import numpy as np
 
 from uncertainty_monitor.bags.bag import Message
 from uncertainty_monitor.bags.writer import BagWriter
+from uncertainty_monitor.belief.frames import TfBuffer
 from uncertainty_monitor.config.schema import Config, parse
-from uncertainty_monitor.detections import Label, Records
-from uncertainty_monitor.offline.inject.injection import ALL, Injection
+from uncertainty_monitor.detections import Label
+from uncertainty_monitor.offline.inject.faults import FaultInjector
+from uncertainty_monitor.offline.inject.injection import Injection
 from uncertainty_monitor.offline.replay.truth import TRUTH_TOPIC
 from uncertainty_monitor.offline.simulate import ego_messages
-from uncertainty_monitor.offline.simulate.faults import impaired, spoilt
 from uncertainty_monitor.offline.simulate.sensor import Sensor
 from uncertainty_monitor.offline.simulate.world.road import Bend, road_with
 from uncertainty_monitor.offline.simulate.world.street import LEAD, Lead, World
@@ -69,13 +70,6 @@ class Scenario:
         """How thick the fog is, from 0 to 1."""
         return self.fog_density * min(max(min(time - self.fog_from, self.fog_until - time) / _FOG_ROLLS_IN, 0.0), 1.0)
 
-    def fault(self, sensor: Sensor, time: float) -> str:
-        """The kind of fault that the sensor has, or nothing."""
-        for fault in self.faults:
-            if 0 <= time - fault.start < fault.seconds and fault.source in (sensor.name, ALL):
-                return fault.kind
-        return ""
-
     def types(self) -> dict[str, str]:
         """Each topic's message type."""
         types = {ODOMETRY_TOPIC: _ODOMETRY} | {sensor.topic: OBJECTS for sensor in self.sensors}
@@ -99,7 +93,8 @@ class Scenario:
         """Every message in order of arrival. The world moves on as they are taken, so a caller may change its speed."""
         random, writer = np.random.default_rng([self.seed, 1]), ObjectWriter(layout_of(OBJECTS))
         in_flight: list[tuple[int, str, bytes]] = []
-        last: dict[str, Records] = {}
+        config = self.config()
+        injectors = {name: FaultInjector(name, config, layout_of(OBJECTS), TfBuffer()) for name in config.sources}
         arrivals = {sensor.name: 0 for sensor in self.sensors}
         tracked = 0.0
         schedules = [
@@ -118,18 +113,17 @@ class Scenario:
             if sensor is None:
                 yield from self._ego(stamp, world, random.normal(world.speed, _SPEED_NOISE))
                 continue
-            kind, jitter = self.fault(sensor, time), sensor.latency * (0.2 * random.random() - 0.1)
-            if kind != "silent":
-                faulty = impaired(sensor, kind) if kind else sensor
-                lost = tracked >= self.lead_lost_after
-                boxes = faulty.detect(world, self.seed, self.fog(time), glare=kind == "glare", loses_lead=lost)
+            faults = [fault for fault in self.faults if fault.affects(sensor.name, time)]
+            glare, lost = any(fault.kind == "glare" for fault in faults), tracked >= self.lead_lost_after
+            boxes = sensor.detect(world, self.seed, self.fog(time), glare=glare, loses_lead=lost)
+            latency = sensor.latency + sensor.latency * (0.2 * random.random() - 0.1)
+            # A topic keeps its order, whatever the jitter.
+            arrival = arrivals[sensor.name] = max(stamp + round(latency * 1e9), arrivals[sensor.name] + 1)
+            data = writer.write(stamp, "base_link", in_image=False, objects=boxes)
+            if delivered := injectors[sensor.name].apply(data, arrival, [f for f in faults if f.kind != "glare"]):
+                heapq.heappush(in_flight, (arrival, sensor.topic, delivered))
                 if self.lead_lost_after < np.inf and sensor is self.sensors[0] and not world.waiting:
                     tracked += sensor.period * (LEAD in boxes["index"])
-                boxes = last[sensor.name] = spoilt(boxes, kind, last.get(sensor.name, boxes))
-                data = writer.write(stamp, "base_link", in_image=False, objects=boxes)
-                # A topic keeps its order, so frames queue behind a late one.
-                arrivals[sensor.name] = max(stamp + round((faulty.latency + jitter) * 1e9), arrivals[sensor.name] + 1)
-                heapq.heappush(in_flight, (arrivals[sensor.name], sensor.topic, data))
 
     def _ego(self, stamp: int, world: World, measured_speed: float) -> Iterator[Message]:
         """The odometry comes last, since a closed loop changes the speed on it."""
