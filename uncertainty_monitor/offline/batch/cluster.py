@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-import hashlib
 import multiprocessing
 import os
 import pickle
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from contextlib import suppress
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from uncertainty_monitor import __version__
+from uncertainty_monitor.code_cache import _source_digest
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.extras import needing
-from uncertainty_monitor.offline.batch.worker import Crew, JobError
+from uncertainty_monitor.offline.batch.worker import JobError, WorkerPool, answer_of
 
 #: Seconds to wait for the scheduler, and for a first worker.
 PATIENCE = 15.0
 #: On a Dask worker, the processes that do its jobs. In its own threads they would share one interpreter lock, and a
 #: bag that crashes it would be handed on to the next worker, and the next.
-_CREW = Crew()
+_POOL = WorkerPool()
 
 
 class Cluster:
@@ -44,14 +43,16 @@ class Cluster:
         except BaseException:
             self._client.close()
             raise
-        self.executor: Executor = self._client.get_executor(pure=False)
-        #: What to submit: `Crew.run` on a worker.
-        self.run = partial(_run, self._edition)
+        self._executor: Executor = self._client.get_executor(pure=False)
+
+    def submit(self, folder: str, job: bytes, item: bytes) -> Future[bytes]:
+        """`WorkerPool.submit`, on one of the workers."""
+        return self._executor.submit(_run, self._edition, folder, job, item)
 
     def close(self) -> None:
         """Leave the cluster as it was found."""
         with suppress(InputError):
-            self._ask(_dismiss)
+            self._ask(_close_pool)
         self._client.close()
 
     def check_alive(self) -> None:
@@ -87,9 +88,7 @@ class Cluster:
 
 def edition() -> str:
     """The version, and a digest of the source, since two checkouts of one version may decide differently."""
-    # A ROS build adds the generated messages to the package.
-    files = sorted(path for path in Path(__file__).parents[2].rglob("*.py") if path.parent.name != "msg")
-    return f"{__version__} ({hashlib.sha256(b''.join(map(Path.read_bytes, files))).hexdigest()[:8]})"
+    return f"{__version__} ({_source_digest()[:8]})"
 
 
 def _differs(theirs: str, ours: str) -> str:
@@ -101,12 +100,13 @@ def _run(wanted: str, folder: str, job: bytes, item: bytes) -> bytes:
         return pickle.dumps(JobError(f"its worker {_differs(found, wanted)}"))
     # A nanny's worker is marked as a daemon, which may have no children lest they outlive it. Ours end with it.
     multiprocessing.current_process().daemon = False
-    return _CREW.run(folder, job, item)
+    threads = import_module("distributed").get_worker().state.nthreads
+    return answer_of(_POOL.submit(threads, folder, job, item))
 
 
 def _absent(paths: list[str]) -> list[str]:
     return [path for path in paths if not os.access(path, os.R_OK)]
 
 
-def _dismiss() -> None:
-    _CREW.dismiss()
+def _close_pool() -> None:
+    _POOL.close()

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.offline.batch.cluster import Cluster
-from uncertainty_monitor.offline.batch.worker import Crew, JobError, attempt
+from uncertainty_monitor.offline.batch.worker import JobError, WorkerPool, answer_of, attempt
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -33,16 +34,14 @@ class Fleet:
     def __init__(self, cluster: str = "", jobs: int = 0) -> None:
         if cluster and jobs:
             raise InputError("--jobs is for this machine, and a cluster's workers set their own. Give only one of them")
-        self._jobs, self._crew = jobs, Crew()
+        self._jobs, self._pool = jobs, WorkerPool()
         self._cluster = Cluster(cluster) if cluster else None
-        self._threads = ThreadPoolExecutor(jobs or len(os.sched_getaffinity(0)))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._crew.dismiss(for_good=True)
-        self._threads.shutdown(cancel_futures=True)
+        self._pool.kill()
         if self._cluster:
             self._cluster.close()
 
@@ -76,8 +75,9 @@ class Fleet:
     def _spread(self, job: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[int, R | InputError]]:
         """Each item's place and result, as they finish."""
         cluster, order = self._cluster, (str(Path.cwd()), pickle.dumps(job))
-        executor, run = (cluster.executor, cluster.run) if cluster else (self._threads, self._crew.run)
-        places = {executor.submit(run, *order, pickle.dumps(item)): place for place, item in enumerate(items)}
+        size = min(self._jobs or len(os.sched_getaffinity(0)), len(items))
+        submit = cluster.submit if cluster else partial(self._pool.submit, size)
+        places = {submit(*order, pickle.dumps(item)): place for place, item in enumerate(items)}
         try:
             while places:
                 done, _ = wait(places, _QUIET, FIRST_COMPLETED)
@@ -93,6 +93,6 @@ class Fleet:
 
 def _result(future: Future[bytes]) -> Any:
     try:
-        return pickle.loads(future.result())  # noqa: S301 (from our own worker)
+        return pickle.loads(answer_of(future))  # noqa: S301 (from our own worker)
     except Exception as error:  # noqa: BLE001 (the executor's own, such as a worker that it lost)
         return JobError(f"no worker finished it: {type(error).__name__}: {error}")

@@ -8,10 +8,12 @@ import os
 import pickle
 import signal
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from threading import Lock, Thread
 from typing import TypeVar
+
+from pebble import ProcessExpired, ProcessPool
 
 from uncertainty_monitor.errors import InputError
 
@@ -33,65 +35,55 @@ def attempt(job: Callable[[T], R], item: T) -> R | InputError:
         return JobError(f"{type(error).__name__}: {error}")
 
 
-class Crew:
-    """As many processes as there are threads that call `run` at once. They are kept for later jobs."""
+class WorkerPool:
+    """A Pebble pool that starts on first use. Pebble replaces a process that dies, and fails only its job."""
 
     def __init__(self) -> None:
-        self._idle: list[_Worker] = []
-        self._busy: set[_Worker] = set()
-        self._lock, self._disbanded = Lock(), False
+        self._pool: ProcessPool | None = None
+        self._size, self._lock = 0, Lock()
 
-    def run(self, folder: str, job: bytes, item: bytes) -> bytes:
-        """`attempt`, in the working directory `folder`. The job, the item and the answer are pickled."""
+    def submit(self, size: int, folder: str, job: bytes, item: bytes) -> Future[bytes]:
+        """Run a pickled job in the working directory `folder`, in a pool of at least `size` processes."""
         with self._lock:
-            if self._disbanded:
-                return pickle.dumps(JobError("the work was called off"))
-            self._idle = [worker for worker in self._idle if worker.process.is_alive()]
-            worker = self._idle.pop() if self._idle else _Worker()
-            self._busy.add(worker)
-        try:
-            worker.pipe.send((folder, job, item))
-            return worker.pipe.recv_bytes()
-        except (EOFError, OSError):
-            worker.process.join()
-            code = worker.process.exitcode or 0
-            how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-            return pickle.dumps(JobError(f"the process that worked on it died ({how})"))
-        finally:
-            with self._lock:
-                self._busy.remove(worker)
-                self._idle.append(worker)
+            if not (self._pool and self._pool.active and self._size >= size):
+                self._release()
+                # A fork would inherit the locks of the parent's threads, OpenMP's among them.
+                self._pool = ProcessPool(size, initializer=_prepare, context=multiprocessing.get_context("spawn"))
+                self._size = size
+            return self._pool.schedule(_run, (folder, job, item))
 
-    def dismiss(self, *, for_good: bool = False) -> None:
-        """End the idle processes. If it is for good, end the busy ones too, and start no more."""
+    def close(self) -> None:
+        """End the processes once their jobs are done, without waiting for that."""
         with self._lock:
-            self._disbanded = for_good
-            for worker in (*self._idle, *(self._busy if for_good else ())):
-                worker.process.terminate()
-                worker.process.join()
-            self._idle.clear()
+            self._release()
+
+    def kill(self) -> None:
+        """End the processes now."""
+        if self._pool:
+            self._pool.stop()
+            self._pool.join()
+
+    def _release(self) -> None:
+        if self._pool:
+            self._pool.close()
+            Thread(target=self._pool.join, daemon=True).start()
+        self._pool = None
 
 
-class _Worker:
-    def __init__(self) -> None:
-        # A fork would inherit the locks of the parent's threads, OpenMP's among them.
-        context = multiprocessing.get_context("spawn")
-        self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_serve, args=(theirs,), daemon=True)
-        with theirs:
-            self.process.start()
+def answer_of(future: Future[bytes]) -> bytes:
+    """Wait for a job's pickled result, which is a JobError if its process died."""
+    try:
+        return future.result()
+    except ProcessExpired as death:
+        how = signal.strsignal(-death.exitcode) if death.exitcode < 0 else f"exit status {death.exitcode}"
+        return pickle.dumps(JobError(f"the process that worked on it died ({how})"))
 
 
-def _serve(pipe: Connection) -> None:
-    """Answer until the parent is gone. Ctrl-C is the parent's to act on."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _prepare() -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Pebble's handler would wait for compiled code to return.
     Thread(target=_end_with_parent, daemon=True).start()
     # Going through a bag makes millions of tuples and next to no cycles.
     gc.set_threshold(100_000)
-    with suppress(EOFError, ConnectionError):
-        while True:
-            answer = attempt(_unpack_and_run, pipe.recv())
-            pipe.send_bytes(answer if isinstance(answer, bytes) else pickle.dumps(answer))
 
 
 def _end_with_parent() -> None:
@@ -101,9 +93,9 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _unpack_and_run(order: tuple[str, bytes, bytes]) -> bytes:
-    folder, job, item = order
+def _run(folder: str, job: bytes, item: bytes) -> bytes:
     # A cluster's machine may lack the folder, and still see every absolute path.
     with suppress(FileNotFoundError, PermissionError):
         os.chdir(folder)
-    return pickle.dumps(pickle.loads(job)(pickle.loads(item)))  # noqa: S301 (from our own parent)
+    answer = attempt(lambda data: pickle.dumps(pickle.loads(job)(pickle.loads(data))), item)  # noqa: S301 (our own)
+    return answer if isinstance(answer, bytes) else pickle.dumps(answer)
