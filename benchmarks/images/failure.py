@@ -26,6 +26,7 @@ from uncertainty_monitor.estimate import Estimates, Estimator, Settings
 from uncertainty_monitor.estimate.failure import degrade, training
 from uncertainty_monitor.estimate.failure.predictor import Predictor
 from uncertainty_monitor.estimate.images import Pixels, read_file
+from uncertainty_monitor.estimate.metrics import auroc
 
 TRAINING, HELD_OUT = ("0006R0", "0016E5"), {"dusk": "0001TP", "day": "Seq05VD"}
 TRAINING_FRAMES, EVERY, EMPTIEST, THRESHOLD = 120, 3, 20, 0.8
@@ -117,7 +118,7 @@ def cases(light: str, frames: list[tuple[Pixels, Pixels]], detect: Detect, predi
 def rank(name: str, chosen: list[Case]) -> None:
     """Print the AUROC of the predictor, and of the detector's mean score, which is 0 without detections."""
     _, _, failed, predicted, scores = map(np.array, zip(*chosen, strict=True))
-    ours, theirs = (training.auroc(figure, failed) for figure in (predicted, -scores))
+    ours, theirs = (auroc(figure, failed) for figure in (predicted, -scores))
     print(f"{name:24} {failed.sum():3} of {len(failed):3} fail. AUROC {ours:.3f}, and of the mean score {theirs:.3f}")
 
 

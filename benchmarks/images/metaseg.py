@@ -20,7 +20,7 @@ import small_network
 import torch
 
 from uncertainty_monitor.estimate import Detector, Settings
-from uncertainty_monitor.estimate.failure.training import auroc
+from uncertainty_monitor.estimate.metrics import auroc
 from uncertainty_monitor.estimate.segmentation.metaseg_training import Examiner, Examples
 
 #: Consecutive frames, which stay together since they are alike.

@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image, ImageFilter
-from sklearn.metrics import roc_auc_score
 from torchvision.ops import box_convert, box_iou
 
 from uncertainty_monitor.estimate import Estimates, Estimator, Settings
+from uncertainty_monitor.estimate.metrics import auroc
 
 METHODS = ("softmax", "spread", "last_layer", "dropout", "shifts")
 #: COCO's names, and KITTI's for the same things.
@@ -98,7 +98,7 @@ def main() -> None:
         real = np.concatenate([verdicts(*pair) for pair in zip(run, labels, strict=True)])
         known = real >= 0
         areas = {
-            name: roc_auc_score(real[known], column[known] * (1 if name == "scores" else -1))
+            name: auroc(column[known] * (1 if name == "scores" else -1), real[known] > 0)
             for name, column in figures(run).items()
         }
         print(

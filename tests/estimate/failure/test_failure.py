@@ -51,12 +51,6 @@ def test_an_empty_road_is_no_failure_until_the_lens_is_covered():
     assert {(example.kind, example.failed) for example in made} == {("clean", False), ("covered", True)}
 
 
-def test_auroc_counts_ties_as_half_and_needs_both_outcomes():
-    predicted = np.array([0.1, 0.5, 0.5, 0.9])
-    assert training.auroc(predicted, np.array([False, False, True, True])) == 3.5 / 4
-    assert np.isnan(training.auroc(predicted, np.zeros(4, bool)))
-
-
 def rewrite(file, tensors=None, **changes):
     metadata = {"uncertainty-monitor": KIND, "version": "1", "facts": "{}"} | changes
     save_file(tensors or Predictor().state_dict(), file, metadata)

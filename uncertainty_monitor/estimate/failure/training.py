@@ -16,6 +16,7 @@ from uncertainty_monitor.estimate.estimates import Estimates, Floats
 from uncertainty_monitor.estimate.failure import degrade
 from uncertainty_monitor.estimate.failure.predictor import Predictor, measure
 from uncertainty_monitor.estimate.images import Pixels
+from uncertainty_monitor.estimate.metrics import auroc
 
 CLEAN, DEGRADED, COVERED = "clean", "degraded", "covered"
 #: The least number of frames with a confident detection, and the score that is confident.
@@ -92,15 +93,6 @@ def train(frames: Sequence[list[Example]], threshold: float) -> tuple[Predictor,
         covered_alarms=float((predicted[kinds == COVERED] > threshold).mean()),
         blind=len(empty) - len(sound),
     )
-
-
-def auroc(predicted: Floats, failed: NDArray[np.bool_]) -> float:
-    """The chance that a failure is ranked above a success, with ties as half."""
-    if failed.all() or not failed.any():
-        return float("nan")
-    successes = np.sort(predicted[~failed])
-    below, up_to = (np.searchsorted(successes, predicted[failed], side) for side in ("left", "right"))
-    return float((below + up_to).mean() / 2 / len(successes))
 
 
 def _example(kind: str, pixels: Pixels, *, failed: bool) -> Example:

@@ -14,7 +14,7 @@ from torch.nn import functional
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.estimates import Floats
 from uncertainty_monitor.estimate.estimator import Estimator
-from uncertainty_monitor.estimate.failure.training import auroc
+from uncertainty_monitor.estimate.metrics import auroc
 from uncertainty_monitor.estimate.segmentation import metaseg
 from uncertainty_monitor.estimate.segmentation.components import Classes
 from uncertainty_monitor.estimate.segmentation.metaseg import MetaSeg

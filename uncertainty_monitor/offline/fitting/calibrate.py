@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from uncertainty_monitor.belief.model import Fold, Model
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
+from uncertainty_monitor.estimate.metrics import auroc
 from uncertainty_monitor.monitor import compile_now
 from uncertainty_monitor.offline.batch.fleet import Fleet
 from uncertainty_monitor.offline.fitting.drives import check_distinct, sound
@@ -127,5 +127,6 @@ def _figures(drives: Sequence[Gathered], *, labelled: bool) -> Figures:
     existence = np.concatenate([drive.examples["existence"] for drive in drives])
     real = np.concatenate([drive.verdicts if labelled else hindsight(drive).round() for drive in drives])
     existence, real = existence[real != UNKNOWN], real[real != UNKNOWN]
-    auroc = roc_auc_score(real, existence) if 0 < real.sum() < len(real) else np.nan
-    return Figures(calibration_error(existence, real), float(np.mean((existence - real) ** 2)), float(auroc))
+    return Figures(
+        calibration_error(existence, real), float(np.mean((existence - real) ** 2)), auroc(existence, real > 0)
+    )

@@ -31,7 +31,7 @@ _INFINITY, _NAN = struct.pack("<f", np.inf), struct.pack("<f", np.nan)
 
 
 class FaultInjector:
-    """Injects faults into one source, for `replay` and `simulate`. `frames` tells where the vehicle is in the source's frame."""
+    """Injects faults into one source, for `replay` and `simulate`. `frames` locates the vehicle in its frame."""
 
     def __init__(self, name: str, settings: schema.Config, layout: Layout, frames: TfBuffer) -> None:
         source = settings.sources[name]
