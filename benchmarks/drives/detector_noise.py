@@ -37,7 +37,7 @@ def measure(bag: Bag, topics: list[str], found: dict[str, Samples]) -> None:
         reader, samples = ObjectReader(layout_in(bag, topic)), found[topic]
         before: dict[str, Records] = {}
         for frame in (reader.read(data) for _, _, data in bag.messages([topic])):
-            if frame.in_image or not (verdicts := truth.judge(frame, frame.rows, frame.rows["score"])):
+            if frame.in_image or not (verdicts := truth.match(frame, frame.rows, frame.rows["score"])):
                 continue
             real, ghosts = frame.rows[verdicts.objects == REAL], frame.rows[verdicts.objects == GHOST]
             errors = {"miss": verdicts.missed, "ghost": ghosts}

@@ -18,7 +18,7 @@ from uncertainty_monitor.belief import model
 from uncertainty_monitor.clips.settings import settings_in
 from uncertainty_monitor.config import params
 from uncertainty_monitor.config.schema import Config
-from uncertainty_monitor.offline.batch.fleet import Fleet
+from uncertainty_monitor.offline.batch.runner import BatchRunner
 from uncertainty_monitor.offline.mine.run import mine
 from uncertainty_monitor.offline.replay.drive import drive
 from uncertainty_monitor.offline.replay.scoring import Score
@@ -69,8 +69,8 @@ def main() -> None:
     given = parser.parse_args()
     config = params.load(given.params)
     errors = {str(path.resolve()): errors_of(path, config) for path in given.bags}
-    with TemporaryDirectory() as out, Fleet(jobs=1) as fleet:
-        index = mine(given.bags, config, settings_in(given.params), Path(out), budget=given.budget, fleet=fleet)
+    with TemporaryDirectory() as out, BatchRunner(jobs=1) as runner:
+        index = mine(given.bags, config, settings_in(given.params), Path(out), budget=given.budget, runner=runner)
     clips, seconds = index["clips"], index["kept_seconds"]
     for clip in clips:
         first = errors[clip["bag"]][0, 0]

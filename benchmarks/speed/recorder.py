@@ -25,7 +25,7 @@ from std_srvs.srv import Trigger
 
 from uncertainty_monitor.bags.bag import Bag
 from uncertainty_monitor.clips.clip import CAUSE
-from uncertainty_monitor.clips.settings import NODE, Settings
+from uncertainty_monitor.clips.settings import NODE, RecorderSettings
 from uncertainty_monitor.ros.isolation import private_domain
 from uncertainty_monitor.ros.session import ros_node
 
@@ -97,7 +97,7 @@ def main() -> None:
             print(clip.name, *(f"{key}: {cause[key]}" for key in ("seconds", "lost", "dropped", "shortened")), sep="  ")
             with Bag(clip) as bag:
                 numbers.update(NUMBER.unpack_from(data, OFFSET)[0] for _, _, data in bag.messages(["/image"]))
-    wanted = range(round((FILLING - Settings().before) * RATE) + 1, (FILLING + given.seconds) * RATE)
+    wanted = range(round((FILLING - RecorderSettings().before) * RATE) + 1, (FILLING + given.seconds) * RATE)
     print(f"recorded {len(numbers.intersection(wanted))} of the {len(wanted)} images that were due")
 
 

@@ -10,9 +10,9 @@ from tests.clips.recording import CHATTER, numbers, record
 from tests.offline.recordings import SECOND, START, read
 from uncertainty_monitor.bags.writer import BagWriter
 from uncertainty_monitor.clips.clip import CAUSE, Clip, Entry
-from uncertainty_monitor.clips.store import Shelf
+from uncertainty_monitor.clips.store import ClipStore
 from uncertainty_monitor.clips.triggers import Event, Trigger
-from uncertainty_monitor.clips.writer import Scribe
+from uncertainty_monitor.clips.writer import ClipWriter
 
 SIZE = 10**5
 IMAGES = CHATTER._replace(name="/images", required=False, extra=True)
@@ -36,15 +36,15 @@ def leave_free(tmp_path, monkeypatch):
 
 def record_next(folder, trigger, messages, *, start=START + 9 * SECOND, needs_previous=False):
     """One clip of (channel, size) a second apart, all queued before any is written. Returns the warnings."""
-    shelf, queued, warnings = Shelf(folder, 1e9), Signal(), []
-    next_name = shelf.next_name
-    shelf.next_name = lambda start: queued.wait() and next_name(start)
+    store, queued, warnings = ClipStore(folder, 1e9), Signal(), []
+    next_name = store.next_name
+    store.next_name = lambda start: queued.wait() and next_name(start)
     clip = Clip(start, start + len(messages) * SECOND, needs_previous=needs_previous)
     clip.add(Event(start, trigger, "why"))
-    with Scribe(shelf, lambda _: None, warnings.append) as scribe:
-        scribe.begin(clip, [])
+    with ClipWriter(store, lambda _: None, warnings.append) as writer:
+        writer.begin(clip, [])
         for second, (channel, size) in enumerate(messages):
-            scribe.write(Entry(start + second * SECOND, channel, bytes(size)))
+            writer.write(Entry(start + second * SECOND, channel, bytes(size)))
         queued.set()
     return warnings
 
@@ -115,10 +115,10 @@ def test_a_write_that_fails_costs_a_stop_neither_what_is_written_nor_its_lead_up
     monkeypatch.setattr(BagWriter, "_finish", fail)
     clip, warnings = Clip(START + SECOND, START + 2 * SECOND, needs_previous=True), []
     clip.add(Event(clip.start, Trigger.SAFE_STOP, "why"))
-    with Scribe(shelf := Shelf(tmp_path, quota=1), lambda _: None, warnings.append) as scribe:
-        scribe.begin(clip, [])
-        scribe.write(Entry(clip.end, CHATTER, bytes(4)))
+    with ClipWriter(store := ClipStore(tmp_path, quota=1), lambda _: None, warnings.append) as writer:
+        writer.begin(clip, [])
+        writer.write(Entry(clip.end, CHATTER, bytes(4)))
     assert numbers(tmp_path) == [1]
-    (unfinished,) = shelf.unfinished()
+    (unfinished,) = store.unfinished()
     assert read(unfinished) == [("/chatter", clip.end, bytes(4))]
     assert str(unfinished) in warnings[0]

@@ -4,7 +4,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.settings import Triggers
-from uncertainty_monitor.clips.triggers import ModeWatch, SceneWatch, Trigger
+from uncertainty_monitor.clips.triggers import ModeTrigger, SceneTriggers, Trigger
 from uncertainty_monitor.config.schema import parse
 from uncertainty_monitor.monitor import Monitor
 from uncertainty_monitor.policy.causes import Cause
@@ -18,7 +18,7 @@ STORE.register(LAYOUT.definitions)
 
 def fired_by(*statuses):
     events = []
-    watch = ModeWatch(Triggers(), events.append)
+    watch = ModeTrigger(Triggers(), events.append)
     for mode, ready, *causes in statuses:
         details = tuple(CauseDetail(cause.code, "", 0, 1) for cause in causes)
         watch.take(Status(1, mode, ready, False, 0, 0, "", ("any words",) * len(causes), (), details=details), 1)
@@ -39,7 +39,7 @@ def test_the_monitors_exit_makes_no_clip_that_is_kept_for_ever():
 @pytest.mark.parametrize(("ids", "objects"), [([7], 1), ([7, 7, 8], 2), ([7, 0], 0), ([], 0)])
 def test_a_slow_down_is_about_objects_only_if_each_of_its_causes_names_one(ids, objects):
     events = []
-    watch, details = ModeWatch(Triggers(), events.append), tuple(CauseDetail(999, "", each, 1) for each in ids)
+    watch, details = ModeTrigger(Triggers(), events.append), tuple(CauseDetail(999, "", each, 1) for each in ids)
     for mode in (NOMINAL, DEFENSIVE):
         watch.take(Status(1, mode, True, False, 0, 0, "", ("any words",) * len(ids), (), details=details), 1)
     assert [event.objects for event in events] == [objects]
@@ -78,8 +78,8 @@ def test_each_kind_of_trouble_fires_its_own_trigger(lidar, radar, expected):
     view = {"range": 60, "field_of_view": 180}
     config = parse({f"sources.{n}.{k}": v for n in ("lidar", "radar") for k, v in (view | {"topic": f"/{n}"}).items()})
     events = []
-    watch = SceneWatch(Triggers(), list(config.sources), events.append)
-    watch.meet(monitor := Monitor(config, watch))
+    watch = SceneTriggers(Triggers(), list(config.sources), events.append)
+    watch.attach(monitor := Monitor(config, watch))
     handlers = [monitor.connect(topic, LAYOUT) for topic in ("/lidar", "/radar")]
     for frame in range(10, 43):
         monitor.tick(frame * SECOND // 10)

@@ -8,12 +8,12 @@ import pytest
 from tests.clips.recording import CHATTER, numbers, record
 from tests.offline.recordings import SECOND, START, contents, edit_json, read
 from uncertainty_monitor.bags.writer import BagWriter
+from uncertainty_monitor.clips.builder import ClipBuilder
 from uncertainty_monitor.clips.clip import CAUSE, Entry
-from uncertainty_monitor.clips.cutter import Cutter
-from uncertainty_monitor.clips.settings import Settings
-from uncertainty_monitor.clips.store import Shelf
+from uncertainty_monitor.clips.settings import RecorderSettings
+from uncertainty_monitor.clips.store import ClipStore
 from uncertainty_monitor.clips.triggers import Event, Trigger
-from uncertainty_monitor.clips.writer import Scribe
+from uncertainty_monitor.clips.writer import ClipWriter
 from uncertainty_monitor.errors import InputError
 
 
@@ -75,39 +75,39 @@ def test_a_full_disk_costs_only_the_open_clip_and_says_so(tmp_path, monkeypatch)
 
 
 def test_a_kill_would_leave_the_open_clip_hidden_where_the_next_start_finds_it(tmp_path):
-    with Shelf(tmp_path, 1).staged("000001_20200101T000000Z") as folder:
+    with ClipStore(tmp_path, 1).staged("000001_20200101T000000Z") as folder:
         folder.mkdir()
         assert numbers(tmp_path) == []
-        assert Shelf(tmp_path, 1).unfinished() == [folder]
+        assert ClipStore(tmp_path, 1).unfinished() == [folder]
     assert numbers(tmp_path) == [1]
 
 
 def test_a_power_cut_would_leave_a_small_open_clip_readable(tmp_path, monkeypatch):
-    sync, synced, shelf = BagWriter.sync, Signal(), Shelf(tmp_path, 1e9)
+    sync, synced, store = BagWriter.sync, Signal(), ClipStore(tmp_path, 1e9)
     monkeypatch.setattr(BagWriter, "sync", lambda self: (sync(self), synced.set()))
-    with Scribe(shelf, lambda _: None, pytest.fail) as scribe:
-        cutter = Cutter(Settings(), scribe)
+    with ClipWriter(store, lambda _: None, pytest.fail) as writer:
+        builder = ClipBuilder(RecorderSettings(), writer)
         for time in (START, START + SECOND):
-            cutter.take(Entry(time, CHATTER, bytes(4)))
-        cutter.fire(Event(START + SECOND, Trigger.SAFE_STOP, "why"))
+            builder.take(Entry(time, CHATTER, bytes(4)))
+        builder.fire(Event(START + SECOND, Trigger.SAFE_STOP, "why"))
         assert synced.wait(60)
-        (clip,) = shelf.unfinished()
+        (clip,) = store.unfinished()
         assert [time for _, time, _ in read(clip)] == [START, START + SECOND]
 
 
 @pytest.mark.parametrize(("stop_at", "kept"), [(12, [1, 2]), (15, [2])])
 def test_the_quota_spares_the_clip_that_holds_a_stops_seconds_before(tmp_path, stop_at, kept):
-    with Scribe(Shelf(tmp_path, quota=1), lambda _: None, lambda _: None) as scribe:
-        cutter = Cutter(Settings(longest=10), scribe)
+    with ClipWriter(ClipStore(tmp_path, quota=1), lambda _: None, lambda _: None) as writer:
+        builder = ClipBuilder(RecorderSettings(longest=10), writer)
         for second in range(2, stop_at + 1):  # The triggers never pause, so the second clip starts at 11 s.
-            cutter.take(Entry(now := START + second * SECOND, CHATTER, bytes(4)))
-            cutter.fire(Event(now, Trigger.SAFE_STOP if second == stop_at else Trigger.FLICKER, "why"))
+            builder.take(Entry(now := START + second * SECOND, CHATTER, bytes(4)))
+            builder.fire(Event(now, Trigger.SAFE_STOP if second == stop_at else Trigger.FLICKER, "why"))
     assert numbers(tmp_path) == kept
 
 
 def test_a_folder_takes_one_recorder_at_a_time(tmp_path):
-    shelf = Shelf(tmp_path, 1)
-    with shelf.claimed(), pytest.raises(InputError, match="another recorder"), Shelf(tmp_path, 1).claimed():
+    store = ClipStore(tmp_path, 1)
+    with store.claimed(), pytest.raises(InputError, match="another recorder"), ClipStore(tmp_path, 1).claimed():
         pass
-    with shelf.claimed():
+    with store.claimed():
         pass

@@ -42,10 +42,10 @@ MISCALIBRATED = Scenario(
 STORED_MODEL = Path(__file__).parents[1] / "version_1.model.json"
 
 
-def real(name, shelf="bags"):
+def real(name, folder="bags"):
     if not (data := os.environ.get("UNCERTAINTY_MONITOR_DATA")):
         pytest.skip("UNCERTAINTY_MONITOR_DATA does not name the folder of real recordings")
-    return Path(data, shelf, name)
+    return Path(data, folder, name)
 
 
 def chatter(count, start=START, topic="/chatter"):

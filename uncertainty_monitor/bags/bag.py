@@ -1,6 +1,6 @@
 """A recording as users bring it: a folder or one file, MCAP or SQLite, split, compressed, or left by a crash.
 
-The storage files are the truth. metadata.yaml may be missing or disagree with them, so it is asked only which files
+metadata.yaml may be missing or disagree with the storage files, so it is used only to find which files
 belong to the bag.
 """
 
@@ -48,7 +48,7 @@ class Bag:
             self._files = [self._open(file) for file in self._find_files()]
             self._resources = resources.pop_all()
         recorded = [topic for file in self._files for topic in file.channels.values()]
-        # Should a topic have been recorded with two types, the commoner one stands.
+        # Should a topic have been recorded with two types, the more frequent one is used.
         for topic in sorted(recorded, key=lambda topic: (topic.name, -topic.count)):
             known = self.topics.setdefault(topic.name, topic._replace(count=0))
             if known.type_name == topic.type_name:

@@ -34,7 +34,7 @@ MESSAGE = struct.Struct("<BQHIQQ")
 CHUNK = struct.Struct("<QQQII")
 _RUN_BYTES = 2**20
 
-#: Streaming decoders, which also give the sound start of a chunk that was cut short.
+#: Streaming decoders, which also give the intact start of a chunk that was cut short.
 _DECOMPRESSORS: dict[bytes, Callable[[bytes], bytes]] = {
     b"": bytes,
     b"zstd": lambda data: zstandard.ZstdDecompressor().decompressobj().decompress(data),
@@ -157,7 +157,7 @@ class McapFile:
             self._lose("is cut short")
 
     def _load(self, block: _Block) -> bytes:
-        """A block's records, as far as they can be had."""
+        """A block's records, as far as they can be read."""
         self._file.seek(min(block.offset, self._size))
         if not block.is_chunk:
             return self._file.read(block.length)

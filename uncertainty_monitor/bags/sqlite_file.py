@@ -1,4 +1,4 @@
-"""Reading one SQLite file of a bag, without leaving a mark on it."""
+"""Reading one SQLite file of a bag, without modifying it."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """Writing a rosbag2 in MCAP, indexed and with definitions.
 
-The mcap library encodes the rare records. Messages are packed here, because its writer spends ten times as long on one.
+The mcap library encodes the rare records. Messages are packed here, which benchmarks/speed/writer.py shows is faster.
 """
 
 from __future__ import annotations
@@ -100,7 +100,7 @@ class BagWriter:
         os.fsync(self._file.fileno())
 
     def _close_chunk(self) -> None:
-        """Summing and writing release the interpreter, so a second core does that while the next chunk fills."""
+        """The CRC and the write release the GIL, so a second core does that while the next chunk fills."""
         if self._index:
             self._writing.result()
             self._writing = self._thread.submit(self._write_chunk, b"".join(self._pieces), self._index)

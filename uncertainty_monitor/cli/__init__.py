@@ -53,7 +53,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Judge what perception says, and slow or stop the vehicle when it cannot be trusted."""
+    """Check perception's output, and slow or stop the vehicle when it cannot be trusted."""
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def _exit_on_signals() -> Iterator[None]:
 
 
 def main() -> None:
-    """Run the command line. What the user can put right is one line, never a traceback."""
+    """Run the command line. An error that the user can fix is one line, never a traceback."""
     try:
         with _exit_on_signals():
             app(prog_name="uncertainty-monitor")

@@ -22,21 +22,21 @@ def calibrate(
     jobs: Jobs = 0,
     cluster: Cluster = "",
 ) -> None:
-    """Learn from recorded drives what each source's word is worth, with labels or without."""
+    """Fit each source's scores to the probability that a detection is real, with labels or without."""
     from uncertainty_monitor.config.params import load, node_in
 
     config = load(params, node)
     need("fit", "lightgbm", "sklearn")
 
     from uncertainty_monitor.cli.terminal.display import progress_of, show_calibration
-    from uncertainty_monitor.offline.batch.fleet import Fleet
+    from uncertainty_monitor.offline.batch.runner import BatchRunner
     from uncertainty_monitor.offline.fitting import store
     from uncertainty_monitor.offline.fitting.calibrate import calibrate as fit
 
     store.check(out, params, "calibrate")
     gc.freeze()
-    with progress_of("Fitting") as progress, Fleet(cluster, jobs) as fleet:
-        result = fit(bags, config, truth, fleet, progress)
+    with progress_of("Fitting") as progress, BatchRunner(cluster, jobs) as runner:
+        result = fit(bags, config, truth, runner, progress)
     store.write(out, config, result.model, node or node_in(params))
     show_calibration(result, "drives" if result.drives > 1 else "halves of the drive")
     say(f"Wrote {out} and {store.model_path(out)}")

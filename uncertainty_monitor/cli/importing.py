@@ -26,15 +26,15 @@ def kitti(
 ) -> None:
     """Make bags of KITTI tracking drives and of detections published for them."""
     folders, logits, image = _folders(detector), logits or [], image or []
-    if strangers := [name for name in (*logits, *image) if name not in folders]:
-        raise InputError(f"no --detector is named {strangers[0]}. They are: {', '.join(folders)}")
+    if unknown := [name for name in (*logits, *image) if name not in folders]:
+        raise InputError(f"no --detector is named {unknown[0]}. They are: {', '.join(folders)}")
 
     from uncertainty_monitor.cli.terminal.display import progress_of
-    from uncertainty_monitor.offline.kitti.files import Detector
+    from uncertainty_monitor.offline.kitti.files import DetectorResults
     from uncertainty_monitor.offline.kitti.run import PARAMETERS, assumption, import_drives
     from uncertainty_monitor.offline.replay.truth import TRUTH_TOPIC
 
-    detectors = [Detector(name, folder, name in logits, name in image) for name, folder in folders.items()]
+    detectors = [DetectorResults(name, folder, name in logits, name in image) for name, folder in folders.items()]
     with progress_of("Importing") as progress:
         bags = import_drives(root, detectors, drive or [], out, progress)
     say(assumption(detectors))

@@ -29,12 +29,12 @@ def mine(
     config, settings = load(params, node), settings_in(params, node)
 
     from uncertainty_monitor.cli.terminal.display import progress_bar
-    from uncertainty_monitor.offline.batch.fleet import Fleet
+    from uncertainty_monitor.offline.batch.runner import BatchRunner
     from uncertainty_monitor.offline.mine.run import INDEX
     from uncertainty_monitor.offline.mine.run import mine as search
 
-    with progress_bar() as progress, Fleet(cluster, jobs) as fleet:
-        index = search(bags, config, settings, out, budget=budget, fleet=fleet, progress=progress)
+    with progress_bar() as progress, BatchRunner(cluster, jobs) as runner:
+        index = search(bags, config, settings, out, budget=budget, runner=runner, progress=progress)
     for clip in index["clips"][:_SHOWN]:
         say(f"{clip['name']}  {clip['seconds']:.1f} s  {clip['cause']}")
     for bag in index["bags"]:

@@ -13,7 +13,7 @@ from uncertainty_monitor.cli.options import Bags, Cluster, Jobs, Node, Params, T
 from uncertainty_monitor.cli.terminal.lines import BAD_INPUT, SYSTEM_FAILURE, complain, say
 
 if TYPE_CHECKING:
-    from uncertainty_monitor.offline.replay.run import Outcome
+    from uncertainty_monitor.offline.replay.run import ReplayResult
 
 #: The exit status when an expectation is broken.
 BROKEN = 1
@@ -74,7 +74,7 @@ def run(  # noqa: PLR0913
     from uncertainty_monitor.config.params import load
     from uncertainty_monitor.offline.inject.injection import parse
 
-    # A slip in the parameters is told before the slow imports.
+    # An error in the parameters is reported before the slow imports.
     config, faults = load(params, node), [parse(text) for text in inject]
     second = (load(compare, node), compare) if compare else None
 
@@ -85,7 +85,7 @@ def run(  # noqa: PLR0913
     # A replay makes millions of tuples and next to no cycles.
     gc.set_threshold(100_000)
     with progress_bar() as progress:
-        rival = second and offline.Rival(*second)
+        comparison = second and offline.Comparison(*second)
         outcome = offline.replay(
             bags,
             config,
@@ -96,7 +96,7 @@ def run(  # noqa: PLR0913
             params=params,
             faults=faults,
             expect=expect,
-            rival=rival,
+            comparison=comparison,
             cluster=cluster,
             jobs=jobs,
         )
@@ -111,7 +111,7 @@ def run(  # noqa: PLR0913
     _conclude(outcome)
 
 
-def _conclude(outcome: Outcome) -> None:
+def _conclude(outcome: ReplayResult) -> None:
     verdicts = [each.verdict for each in outcome.verdicts]
     if verdicts:
         say(f"Expectations: {verdicts.count('held')} of {len(verdicts)} held")

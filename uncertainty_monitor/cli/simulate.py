@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from uncertainty_monitor.belief.model import Model
     from uncertainty_monitor.config.schema import Config
     from uncertainty_monitor.offline.simulate.campaign import Result
-    from uncertainty_monitor.offline.simulate.guards import Guard
+    from uncertainty_monitor.offline.simulate.supervisors import Supervisor
 
 _MOST_SCENARIOS = 100_000
 
@@ -55,7 +55,7 @@ def simulate(  # noqa: PLR0913
         raise InputError("--live needs ROS 2. Source it first, or leave --live out")
     from uncertainty_monitor.belief.model import load as load_model
     from uncertainty_monitor.config.params import load
-    from uncertainty_monitor.offline.simulate import campaign, catalogue, files, guards, loop
+    from uncertainty_monitor.offline.simulate import campaign, catalogue, files, loop, supervisors
 
     users = load(params, node) if params else None
     config = campaign.for_simulator(users)
@@ -72,8 +72,12 @@ def simulate(  # noqa: PLR0913
         trip = catalogue.trip(seed, only, config.vehicle)
         config, drive = campaign.for_trip(config, trip), (trip, [])
         types = trip.scenario.types()
-        with _node(config, types, domain) if live else nullcontext(guards.Monitored(config, model, types)) as guard:
-            outcome = loop.drive_trip(trip, config.vehicle, guard, drive[1])
+        with (
+            _node(config, types, domain)
+            if live
+            else nullcontext(supervisors.Monitored(config, model, types)) as supervisor
+        ):
+            outcome = loop.drive_trip(trip, config.vehicle, supervisor, drive[1])
         results = [campaign.beside_watchdogs(trip, config, outcome)]
         for change in outcome.changes:
             say(f"{change.time:6.2f} s  {change.mode.name:9}  {change.cause}".rstrip())
@@ -84,13 +88,13 @@ def simulate(  # noqa: PLR0913
 
 
 def _run_many(config: Config, model: Model | None, seed: int, count: int, cluster: str, jobs: int) -> list[Result]:
-    """Figures that left a scenario out would flatter, so one failure fails the run."""
+    """One failure fails the run, since leaving a scenario out would bias the figures."""
     from uncertainty_monitor.cli.terminal.display import progress_bar
-    from uncertainty_monitor.offline.batch.fleet import Fleet
+    from uncertainty_monitor.offline.batch.runner import BatchRunner
     from uncertainty_monitor.offline.simulate.campaign import run_trip
 
-    with Fleet(cluster, jobs) as fleet, progress_bar() as bar:
-        found = fleet.map(
+    with BatchRunner(cluster, jobs) as runner, progress_bar() as bar:
+        found = runner.map(
             partial(run_trip, config, model, seed), range(count), partial(bar, "Driving") if bar else None
         )
     for number, result in enumerate(found):
@@ -100,7 +104,7 @@ def _run_many(config: Config, model: Model | None, seed: int, count: int, cluste
 
 
 @contextmanager
-def _node(config: Config, types: Mapping[str, str], domain: int | None) -> Iterator[Guard]:
+def _node(config: Config, types: Mapping[str, str], domain: int | None) -> Iterator[Supervisor]:
     from uncertainty_monitor.files.temporary import temporary_folder
     from uncertainty_monitor.offline.simulate.files import write_parameters
     from uncertainty_monitor.offline.simulate.scenario import OBJECTS
@@ -109,9 +113,9 @@ def _node(config: Config, types: Mapping[str, str], domain: int | None) -> Itera
     say("waiting for monitor_node")
     with (
         temporary_folder() as scratch,
-        live_monitor(types, OBJECTS, write_parameters(scratch, config), domain) as guard,
+        live_monitor(types, OBJECTS, write_parameters(scratch, config), domain) as supervisor,
     ):
-        yield guard
+        yield supervisor
 
 
 def _show(summary: Mapping[str, Any]) -> None:

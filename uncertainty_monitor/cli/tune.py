@@ -38,15 +38,15 @@ def tune(  # noqa: PLR0913, PLR0917 (one for each option)
     need("fit", "optuna", "scipy")
 
     from uncertainty_monitor.cli.terminal.display import progress_of
-    from uncertainty_monitor.offline.batch.fleet import Fleet
+    from uncertainty_monitor.offline.batch.runner import BatchRunner
     from uncertainty_monitor.offline.tuning import store
     from uncertainty_monitor.offline.tuning import tune as tuning
 
     store.check(out, params)
     gc.freeze()
     goal = tuning.Goal(min_availability, truth, trials)
-    with progress_of("Tuning") as progress, Fleet(cluster, jobs) as fleet:
-        tuned = tuning.tune(bags, config, goal, fleet, progress)
+    with progress_of("Tuning") as progress, BatchRunner(cluster, jobs) as runner:
+        tuned = tuning.tune(bags, config, goal, runner, progress)
     store.write(out, tuned.config, tuned.record, node or node_in(params))
     _show(tuned.record)
     say(f"Wrote {out}. Report: {store.report_path(out)}")
@@ -73,5 +73,5 @@ def _show(record: dict[str, Any]) -> None:
     if not record["changes"]:
         say("No policy did better than the given one, so it is unchanged.")
     if not record["out_of_fold"]:
-        say("The model holds no folds, so these figures flatter it on drives that it was fitted to. Calibrate again.")
+        say("The model holds no folds, so figures are optimistic on drives that it was fitted to. Calibrate again.")
     say(record["bound"])

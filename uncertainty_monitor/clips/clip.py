@@ -30,7 +30,7 @@ _KEYS_BEFORE_CHECKSUM = {
 
 
 class Channel(NamedTuple):
-    """A recorded topic. A replay needs a message on one that is `required`. One that is `extra` is the first to go."""
+    """A recorded topic. A replay needs a message on one that is `required`. One that is `extra` is dropped first."""
 
     name: str
     layout: Layout
@@ -47,8 +47,8 @@ class Entry(NamedTuple):
     data: bytes
 
 
-class Past:
-    """What a clip needs from before its start: latched messages, and the last word of each of the monitor's inputs."""
+class EarlierMessages:
+    """What a clip needs from before its start: latched messages, and the last message of each required input."""
 
     def __init__(self) -> None:
         self._entries: dict[Hashable, Entry] = {}
@@ -77,7 +77,7 @@ class Clip:
 
     start: int
     end: int
-    #: Each trigger's gravest event, and how often it fired.
+    #: Each trigger's most severe event, and how often it fired.
     events: dict[Trigger, Event] = field(default_factory=dict)
     firings: Counter[Trigger] = field(default_factory=Counter)
     #: By topic: messages that never reached the recorder, and those that it had no room for.
@@ -93,12 +93,12 @@ class Clip:
     def add(self, event: Event) -> None:
         """Note one more cause."""
         self.firings[event.trigger] += 1
-        self.events[event.trigger] = max(self.events.get(event.trigger, event), event, key=lambda each: each.gravity)
+        self.events[event.trigger] = max(self.events.get(event.trigger, event), event, key=lambda each: each.severity)
 
     @property
     def cause(self) -> Event:
-        """The gravest."""
-        return max(self.events.values(), key=lambda event: event.gravity)
+        """The most severe event."""
+        return max(self.events.values(), key=lambda event: event.severity)
 
     def described(self) -> dict[str, Any]:
         """As cause.json has it."""
@@ -159,7 +159,7 @@ def clip_bag(folder: Path, generator: str, clip: Clip, past: list[Entry], **fact
 
 
 def write_json(path: Path, generator: str, content: Mapping[str, object]) -> None:
-    """Write a file that says whose it is."""
+    """Write a JSON file that names its generator and format version."""
     dump_json(path, {"generator": generator, "format_version": FORMAT_VERSION, **content})
 
 

@@ -20,7 +20,7 @@ _EXTRA = 0.9
 
 
 class DiskBudget:
-    """Admits a message only if the clip can still be finished with it, so a full disk never costs what is written.
+    """Admits a message only if the clip can still be finished with it, so a full disk never loses what is written.
 
     `free` gives the disk's free space. `make_room` takes the space that must be free now, and the space that it must
     be possible to free for that to be worth any deletion.
@@ -63,7 +63,7 @@ class DiskBudget:
     def _room(self, needed: float, now: int) -> float:
         written = self.file.stat().st_size if self.file else 0
         if written + self._free() < needed and now >= self._next_attempt:
-            # Any part of a safe stop is worth older clips. Another clip is so only if all that has come of it fits.
+            # Older clips are deleted for any part of a safe stop, but for another clip only if all of it fits.
             whole = 0 if Trigger.SAFE_STOP in self._clip.events else self._size + self._expected - self._admitted
             self._make_room(needed - written, max(needed, whole) - written)
             if written + self._free() < needed:  # An attempt reads every clip's cause, so not for each message.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 
-from uncertainty_monitor.clips.clip import Entry, Past
+from uncertainty_monitor.clips.clip import EarlierMessages, Entry
 
 #: Bytes that Python spends on an entry, besides its data.
 _OVERHEAD = 200
@@ -15,14 +15,14 @@ def size_of(entry: Entry) -> int:
     return len(entry.data) + _OVERHEAD
 
 
-class Ring:
-    """Whatever leaves it is offered to `past`. Extra topics give way first, so images cannot push out detections."""
+class RingBuffer:
+    """Messages that leave it go to `past`. Extra topics are evicted first, so images cannot push out detections."""
 
     def __init__(self) -> None:
-        self.past = Past()
+        self.past = EarlierMessages()
         self.size = 0
         #: By topic: the time of the latest message that left for want of room.
-        self.squeezed: dict[str, int] = {}
+        self.evicted: dict[str, int] = {}
         self._extra: deque[Entry] = deque()
         self._own: deque[Entry] = deque()
 
@@ -32,19 +32,19 @@ class Ring:
         self.size += size_of(entry)
 
     def forget_before(self, time: int) -> None:
-        """Let go of older messages."""
+        """Drop older messages."""
         for entries in (self._extra, self._own):
             while entries and entries[0].time < time:
                 self._release(entries)
 
     def shrink_to(self, size: float) -> None:
-        """Let go of the oldest messages until the rest fit."""
+        """Drop the oldest messages until the rest fit."""
         while self.size > max(size, 0):
             entry = self._release(self._extra or self._own)
-            self.squeezed[entry.channel.name] = entry.time
+            self.evicted[entry.channel.name] = entry.time
 
     def drain(self) -> list[Entry]:
-        """Give up all messages, in order of time."""
+        """Remove and return all messages, in order of time."""
         entries = [self._release(each) for each in (self._own, self._extra) for _ in range(len(each))]
         return sorted(entries, key=lambda entry: entry.time)
 

@@ -31,7 +31,7 @@ class Mining(Group):
     after: Number = number(1.0, "s", "How long after its trigger it ends.", gt=0, le=3600)
 
 
-class Settings(Group):
+class RecorderSettings(Group):
     """What is recorded, where, and how much."""
 
     folder: str = Field(default="~/.ros/clips", min_length=1, description="Where the clips go.")
@@ -49,16 +49,16 @@ class Settings(Group):
     mining: Mining = Mining()
 
     @model_validator(mode="after")
-    def _holds_a_clip(self) -> Settings:
+    def _holds_a_clip(self) -> RecorderSettings:
         if self.longest < self.before + self.after:
             raise ValueError("longest is less than before and after together. Raise it")
         return self
 
 
-def settings_in(path: Path, monitor: str = "") -> Settings:
+def settings_in(path: Path, monitor: str = "") -> RecorderSettings:
     """Those that a parameter file gives the recorder beside this monitor. It need not name the recorder."""
     given = params.given_to(path, NODE, monitor)
     try:
-        return validate(Settings, given)
+        return validate(RecorderSettings, given)
     except InputError as error:
         raise InputError(f"{path}: {NODE}: {error}") from None

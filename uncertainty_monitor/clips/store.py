@@ -1,4 +1,4 @@
-"""The recorder's folder: a clip appears in it whole or not at all, and goes only for want of room."""
+"""The recorder's folder: a clip appears in it atomically, and is deleted only to make room."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ GENERATOR = "uncertainty-monitor recorder"
 _NAME = re.compile(r"(\d+)_\d{8}T\d{6}Z")
 
 
-class Shelf:
+class ClipStore:
     """A folder of clips, with a quota in bytes."""
 
     def __init__(self, folder: Path, quota: float) -> None:
@@ -90,9 +90,9 @@ class Shelf:
 
         If the clip named `spare` is among them it stays for now, at no cost to the others.
         """
-        sizes, ordinary = self._stock()
+        sizes, ordinary = self._inventory()
         room = self._quota - sum(sizes.values()) + sum(sizes[clip] for clip in ordinary)
-        # One that could not fit even by itself must not first cost all the others.
+        # A clip that cannot fit even by itself is deleted before the others.
         ordinary.sort(key=lambda clip: sizes[clip] <= room)
         deleted = []
         while ordinary and sum(sizes.values()) > self._quota:
@@ -114,7 +114,7 @@ class Shelf:
 
         None is deleted if all together would not leave `whole` bytes free, and never one that ends at `spare_end`.
         """
-        sizes, ordinary = self._stock(spare_end)
+        sizes, ordinary = self._inventory(spare_end)
         free = self.free_space()
         deleted = []
         if free + sum(sizes[clip] for clip in ordinary) >= whole:
@@ -125,7 +125,7 @@ class Shelf:
                 free = max(free + sizes[clip], self.free_space())
         return deleted
 
-    def _stock(self, spare_end: int | None = None) -> tuple[dict[Path, int], list[Path]]:
+    def _inventory(self, spare_end: int | None = None) -> tuple[dict[Path, int], list[Path]]:
         """The size of each of our clips, and those that no safe stop needs, the oldest first."""
         numbers = self._numbered()
         oldest_first = sorted(numbers, key=numbers.__getitem__)

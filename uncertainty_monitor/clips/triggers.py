@@ -1,4 +1,4 @@
-"""What makes a moment a corner case. The recorder and `mine` both ask here."""
+"""The conditions that start a clip, shared by the recorder and `mine`."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ UNLIKELY, LIKELY = 0.2, 0.8
 
 
 class Trigger(Enum):
-    """The gravest first."""
+    """The most severe first."""
 
     SAFE_STOP = "safe_stop"
     SERVICE = "service"
@@ -39,7 +39,7 @@ _WORDS = {
     Trigger.FLICKER: "objects lost or found again in plain view",
     Trigger.DISAGREEMENT: "objects that the sources disagree on",
 }
-_GRAVITY = {trigger: -place for place, trigger in enumerate(Trigger)}
+_SEVERITY = {trigger: -place for place, trigger in enumerate(Trigger)}
 
 
 class Event(NamedTuple):
@@ -51,12 +51,12 @@ class Event(NamedTuple):
     objects: int = 0
 
     @property
-    def gravity(self) -> tuple[int, int]:
+    def severity(self) -> tuple[int, int]:
         """Greater for the event that should name a clip."""
-        return _GRAVITY[self.trigger], self.objects
+        return _SEVERITY[self.trigger], self.objects
 
 
-class ModeWatch:
+class ModeTrigger:
     """Fires when a monitor's mode becomes more cautious. Its start-up and its recoveries are no corner cases."""
 
     def __init__(self, settings: Triggers, fire: Callable[[Event], object]) -> None:
@@ -77,8 +77,8 @@ class ModeWatch:
                 self._fire(Event(now, Trigger.SAFE_STOP if stop else Trigger.MODE, text, objects))
 
 
-class SceneWatch:
-    """A monitor's outlet, which fires on what that monitor makes of each frame. It must `meet` the monitor first."""
+class SceneTriggers:
+    """A monitor's outlet that fires on the tracks of each frame. Call `attach` first."""
 
     def __init__(self, settings: Triggers, sources: list[str], fire: Callable[[Event], object]) -> None:
         self._settings, self._sources, self._fire = settings, sorted(sources), fire
@@ -87,12 +87,12 @@ class SceneWatch:
         #: The ids of the objects that were missing from the last frame.
         self._missing: set[int] = set()
 
-    def meet(self, monitor: Monitor) -> None:
-        """Learn whose tracks to look at."""
+    def attach(self, monitor: Monitor) -> None:
+        """Set the monitor whose tracks are read."""
         self._monitor = monitor
 
     def objects(self, _layout: Layout, _data: bytes, now: int) -> None:
-        """Count the doubtful objects of the frame that has just been fused."""
+        """Count the uncertain, flickering and disputed objects of the frame that has just been fused."""
         for trigger, count in self._count(self._monitor.scene.state).items():
             if self._ready and 0 < getattr(self._settings, trigger.value) <= count:
                 self._fire(Event(now, trigger, f"{_WORDS[trigger]}: {count}", count))
@@ -109,10 +109,10 @@ class SceneWatch:
         self._failing = failing
 
     def diagnostics(self, status: Status) -> None:
-        """They say nothing that the status does not."""
+        """Unused: they repeat the status."""
 
     def expected_errors(self) -> float:
-        """How many ghosts the latest frame's objects hold, and how many real ones were withheld, by their odds."""
+        """The expected number of published ghosts and withheld real objects in the latest frame."""
         state = self._monitor.scene.state
         tracks = state.tracks[: state.scene[0]["tracks"]]
         tracks = tracks[self._counted(tracks) & tracks["present"]]
@@ -129,7 +129,7 @@ class SceneWatch:
         present = counted & tracks["present"]
 
         detected = source_tracks["detected"] == sources["time"]
-        affirmed = (detected & sources["voting"] & (source_tracks["log_odds"] >= 0)).any(axis=1)
+        supported = (detected & sources["voting"] & (source_tracks["log_odds"] >= 0)).any(axis=1)
         missed = (~detected & sources["voting"] & (source_tracks["visibility"] == IN_VIEW)).any(axis=1)
 
         gone = counted & (tracks["phase"] != TENTATIVE) & tracks["in_view"] & ~(tracks["present"] | tracks["leaving"])
@@ -138,5 +138,5 @@ class SceneWatch:
         return {
             Trigger.UNCERTAIN: int(np.sum(present & (tracks["existence"] > UNLIKELY) & (tracks["existence"] < LIKELY))),
             Trigger.FLICKER: len(self._missing - was_missing) + len(found),
-            Trigger.DISAGREEMENT: int(np.sum(present & affirmed & missed)),
+            Trigger.DISAGREEMENT: int(np.sum(present & supported & missed)),
         }

@@ -17,7 +17,7 @@ from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.clip import CAUSE, Clip, Entry, clip_bag
 from uncertainty_monitor.clips.disk_budget import DiskBudget
 from uncertainty_monitor.clips.ring import size_of
-from uncertainty_monitor.clips.store import GENERATOR, Shelf
+from uncertainty_monitor.clips.store import GENERATOR, ClipStore
 from uncertainty_monitor.clips.triggers import Trigger
 
 if TYPE_CHECKING:
@@ -26,11 +26,11 @@ if TYPE_CHECKING:
 _FLUSH_BYTES = 2**24
 
 
-class Scribe:
-    """The cutter's `Sink`. When the context ends, every clip has been written. `tell` and `warn` take a line each."""
+class ClipWriter:
+    """The builder's `Sink`. When the context ends, every clip has been written. `info` and `warn` take a line each."""
 
-    def __init__(self, shelf: Shelf, tell: Callable[[str], object], warn: Callable[[str], object]) -> None:
-        self._shelf, self._tell, self._warn = shelf, tell, warn
+    def __init__(self, store: ClipStore, info: Callable[[str], object], warn: Callable[[str], object]) -> None:
+        self._store, self._info, self._warn = store, info, warn
         self._thread = ThreadPoolExecutor(1)
         #: Messages, with None at the end of each clip.
         self._queue: SimpleQueue[Entry | None] = SimpleQueue()
@@ -54,7 +54,7 @@ class Scribe:
 
     def begin(self, clip: Clip, past: list[Entry]) -> None:
         """Start a clip."""
-        self._budget = DiskBudget(clip, past, self._shelf.free_space, partial(self._make_room, clip))
+        self._budget = DiskBudget(clip, past, self._store.free_space, partial(self._make_room, clip))
         self._thread.submit(self._record, clip, past, self._budget)
 
     def write(self, entry: Entry) -> None:
@@ -76,35 +76,35 @@ class Scribe:
             yield entry
 
     def _record(self, clip: Clip, past: list[Entry], budget: DiskBudget) -> None:
-        entries, shelf = self._entries(), self._shelf
+        entries, store = self._entries(), self._store
         try:
-            name = self._store(clip, past, filter(budget.admit, entries), budget)
-        except Exception as error:  # noqa: BLE001 (whatever it was, the next clip must have its chance)
+            name = self._write_clip(clip, past, filter(budget.admit, entries), budget)
+        except Exception as error:  # noqa: BLE001 (whatever it was, the next clip must still be written)
             for _ in entries:
                 pass
             if clip.needs_previous:
-                shelf.keep_lead_up(clip.start)
+                store.keep_lead_up(clip.start)
             kept = budget.file.parent if budget.file and budget.file.exists() else None
             outcome = f"is left unfinished in {kept}" if kept else "is lost"
             self._warn(
-                f"a clip {outcome}, since {shelf.folder} could not take it: {error}. It was of: {clip.cause.text}"
+                f"a clip {outcome}, since {store.folder} could not take it: {error}. It was of: {clip.cause.text}"
             )
             return
-        self._tell(f"wrote {shelf.folder / name}: {clip.cause.text}")
+        self._info(f"wrote {store.folder / name}: {clip.cause.text}")
         if lacking := sorted({*clip.lost, *clip.dropped, *clip.shortened}):
             self._warn(f"{name} lacks messages of {', '.join(lacking)}, as its {CAUSE} says")
         # Until the next clip is finished, a safe stop may yet need this one for its lead-up.
         self._keep_quota(spare=name)
 
-    def _store(self, clip: Clip, past: list[Entry], entries: Iterator[Entry], budget: DiskBudget) -> str:
+    def _write_clip(self, clip: Clip, past: list[Entry], entries: Iterator[Entry], budget: DiskBudget) -> str:
         """Write the clip, and return its name."""
         # Numbered before any deletion, so that it never takes the number of one that gave way to it.
-        name = self._shelf.next_name(clip.start)
-        first = list(islice(entries, 1))  # Not even its folder has room until a message does.
+        name = self._store.next_name(clip.start)
+        first = list(islice(entries, 1))  # The folder is made only once there is room for a message.
         if budget.dropped and not first:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         with (
-            self._shelf.staged(name, salvage=lambda: Trigger.SAFE_STOP in clip.events) as folder,
+            self._store.staged(name, salvage=lambda: Trigger.SAFE_STOP in clip.events) as folder,
             clip_bag(folder, GENERATOR, clip, past) as bag,
         ):
             budget.file = storage_path(folder)
@@ -123,12 +123,12 @@ class Scribe:
         return name
 
     def _keep_quota(self, spare: str = "") -> None:
-        self._delete_for("the quota", lambda: self._shelf.keep_quota(spare))
+        self._delete_for("the quota", lambda: self._store.keep_quota(spare))
 
     def _make_room(self, clip: Clip, size: float, whole: float) -> None:
         # Until it has its safe stop, an open clip may yet need the one before for the lead-up.
         independent = Trigger.SAFE_STOP in clip.events and not clip.needs_previous
-        self._delete_for("the disk", lambda: self._shelf.make_room(size, whole, None if independent else clip.start))
+        self._delete_for("the disk", lambda: self._store.make_room(size, whole, None if independent else clip.start))
 
     def _delete_for(self, limit: str, delete: Callable[[], list[str]]) -> None:
         try:

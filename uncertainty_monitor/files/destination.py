@@ -29,7 +29,7 @@ def check_replaceable(target: Path, what: str, *, ours: bool) -> None:
     check_unedited(target, checksum_required=False)
 
 
-def write_sealed(path: Path, text: str) -> None:
+def write_with_checksum(path: Path, text: str) -> None:
     """Write a parameter file, with a last line by which `check_unedited` knows it."""
     path.write_text(text, "utf-8")
     append_checksum(path, YAML_COMMENT)
@@ -44,7 +44,7 @@ def check_unedited(path: Path, *, checksum_required: bool = True) -> None:
 
 
 def edited(path: Path) -> InputError:
-    """The refusal to replace this."""
+    """The error for an edited file that would be replaced."""
     return InputError(f"{path} has been edited, and the changes would be lost. Move it, or choose another --out")
 
 

@@ -13,7 +13,7 @@ from uncertainty_monitor.files.checksum import XML_COMMENT, append_checksum
 
 
 def write_page(path: Path, template: str, context: Mapping[str, Any], **more: Any) -> None:
-    """Fill in a template. Whatever it is given is shown as text."""
+    """Fill in a page's template, which is in the folder of the same name. Values are HTML-escaped."""
     pages = Environment(
         loader=PackageLoader("uncertainty_monitor.offline"),
         autoescape=True,
@@ -25,5 +25,5 @@ def write_page(path: Path, template: str, context: Mapping[str, Any], **more: An
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     # A path may hold bytes that are not text.
     with path.open("w", encoding="utf-8", errors="replace") as file:
-        file.writelines(pages.get_template(template).stream(context, **more))
+        file.writelines(pages.get_template(f"{template.partition('.')[0]}/{template}").stream(context, **more))
     append_checksum(path, XML_COMMENT)

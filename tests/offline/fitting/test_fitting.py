@@ -10,7 +10,7 @@ from tests.offline.recordings import MISCALIBRATED
 from tests.story import Drive, Sensor
 from uncertainty_monitor.belief.existence.learned import feature_names, predict
 from uncertainty_monitor.belief.model import Model
-from uncertainty_monitor.offline.batch.fleet import Fleet
+from uncertainty_monitor.offline.batch.runner import BatchRunner
 from uncertainty_monitor.offline.replay.truth import TRUTH_TOPIC
 from uncertainty_monitor.offline.simulate import LIDAR, record
 
@@ -29,7 +29,7 @@ def fitted(request, tmp_path_factory):
     bags = [tmp_path_factory.mktemp("drive") / "bag" for _ in range(2)]
     for seed, bag in enumerate(bags):
         record(replace(THREE, seed=seed), bag)
-    return calibrate(bags, THREE.config(), request.param, Fleet(jobs=1), lambda _: None)
+    return calibrate(bags, THREE.config(), request.param, BatchRunner(jobs=1), lambda _: None)
 
 
 def drive_with(model):

@@ -9,7 +9,7 @@ from uncertainty_monitor.offline.inject.injection import parse
 from uncertainty_monitor.offline.replay import expect
 from uncertainty_monitor.offline.replay.run import replay
 from uncertainty_monitor.offline.replay.truth import TRUTH_TOPIC
-from uncertainty_monitor.offline.replay.verdicts import judge, write_junit
+from uncertainty_monitor.offline.replay.verdicts import evaluate, write_junit
 
 
 @pytest.fixture(scope="module")
@@ -54,23 +54,23 @@ def load(tmp_path):
     ],
 )
 def test_each_expectation_can_hold_and_break(drive, load, text, verdict):
-    assert [each.verdict for each in judge(load(text), "0012", drive)] == [verdict]
+    assert [each.verdict for each in evaluate(load(text), "0012", drive)] == [verdict]
 
 
 @pytest.mark.parametrize("figure", ["misses", "ghosts", "unwarned"])
 def test_errors_are_bounded_by_their_own_counts(drive, load, figure):
     erring = drive | {"truth": drive["truth"] | {figure: 1000}}
     entries = load(f"[max_{figure}: 1000, max_{figure}: 999]")
-    assert [each.verdict for each in judge(entries, "0012", erring)] == ["held", "broken"]
+    assert [each.verdict for each in evaluate(entries, "0012", erring)] == ["held", "broken"]
 
 
 def test_an_entry_for_named_bags_leaves_the_others_alone(drive, load):
-    assert not list(judge(load("{bags: [other], max_safe_stops: 0}"), "0012", drive))
+    assert not list(evaluate(load("{bags: [other], max_safe_stops: 0}"), "0012", drive))
 
 
 @pytest.mark.parametrize("flaw", [{"partial": True}, {"became_ready": False}, {"truth": {"frames": 0}}])
 def test_a_drive_that_cannot_tell_never_passes(drive, load, flaw):
-    assert [each.verdict for each in judge(load("max_ghosts: 1000"), "0012", drive | flaw)] == ["error"]
+    assert [each.verdict for each in evaluate(load("max_ghosts: 1000"), "0012", drive | flaw)] == ["error"]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_a_slip_in_the_file_is_an_error(load, text, problem):
 
 def test_junit_counts_each_verdict_and_keeps_text_as_text(drive, load, tmp_path):
     entries = load("{max_safe_stops: 0, max_interventions: 1}")
-    verdicts = [*judge(entries, "0012", drive), *judge(entries, "<a>\x1b", InputError("no such bag"))]
+    verdicts = [*evaluate(entries, "0012", drive), *evaluate(entries, "<a>\x1b", InputError("no such bag"))]
     write_junit(tmp_path / "junit.xml", verdicts, ["all:silent@4"])
     root = ET.parse(tmp_path / "junit.xml").getroot()  # noqa: S314
     assert [root.get(key) for key in ("tests", "failures", "errors")] == ["4", "1", "2"]

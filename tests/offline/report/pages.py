@@ -7,7 +7,7 @@ from tests.story import Drive
 from uncertainty_monitor.config.schema import parse
 from uncertainty_monitor.offline.replay.provenance import run_record
 from uncertainty_monitor.offline.replay.timeline import Timeline
-from uncertainty_monitor.offline.report import Compared, exhibit_of, write_report
+from uncertainty_monitor.offline.report import Compared, report_of, write_report
 
 HOSTILE = "</script><marquee><a href='x'>&amp;"
 CONFIG = parse({"sources.lidar.topic": "/lidar"})
@@ -28,12 +28,12 @@ def replayed(timelines, config=CONFIG, **entry):
     """One parameter set's results, from timelines by name."""
     plain = {"path": "", "partial": False, "truth": None, "bytes": 0, "fingerprint": ""}
     bags = [plain | {"name": name} | timeline.summary() | entry for name, timeline in timelines.items()]
-    return Compared(run_record(config), bags, [exhibit_of(timeline) for timeline in timelines.values()])
+    return Compared(run_record(config), bags, [report_of(timeline) for timeline in timelines.values()])
 
 
 def write(folder, first, more=(), **options):
     summary = {"generator": "", "note": "", "failures": [], "run": first.run, "bags": first.bags} | dict(more)
-    write_report(folder / "report.html", summary, first.exhibits, **options)
+    write_report(folder / "report.html", summary, first.reports, **options)
     return folder / "report.html"
 
 

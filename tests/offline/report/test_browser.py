@@ -11,7 +11,7 @@ from tests.story import camera
 from uncertainty_monitor.config.schema import parse
 from uncertainty_monitor.offline.replay.timeline import Timeline
 from uncertainty_monitor.offline.report import write_tuning_report
-from uncertainty_monitor.offline.report.curves import tally_of
+from uncertainty_monitor.offline.report.curves import histogram_of
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import Mode
 
@@ -96,7 +96,7 @@ def test_text_from_bags_and_parameters_stays_text_in_every_section(show, tmp_pat
     first, second = (
         replayed({HOSTILE: timeline}, parse({"sources.lidar.topic": topic}), **entry) for topic in ("/a", HOSTILE)
     )
-    first.exhibits[0] = first.exhibits[0]._replace(tally=tally_of(np.array([0.2, 0.9]), np.array([0, 1]), 2))
+    first.reports[0] = first.reports[0]._replace(histogram=histogram_of(np.array([0.2, 0.9]), np.array([0, 1]), 2))
     expectation = dict.fromkeys(("bag", "name", "verdict", "detail"), HOSTILE)
     more = {"note": HOSTILE, "failures": [HOSTILE], "broken_expectations": [HOSTILE], "expectations": [expectation]}
     page = show(write(tmp_path, first, more, compared=second, tuning=tuning(HOSTILE)))

@@ -3,7 +3,7 @@ import pickle
 from tests.offline.replay.test_timeline import status, timeline_of
 from tests.offline.report.pages import WatchedDrive, drives_in, replayed, write
 from uncertainty_monitor.config.schema import parse
-from uncertainty_monitor.offline.report import exhibit_of, page
+from uncertainty_monitor.offline.report import page, report_of
 from uncertainty_monitor.offline.report.figures import by_cause, differences
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import Mode
@@ -34,19 +34,19 @@ def test_the_timeline_shows_the_shortest_clear_distance_and_a_gap_where_nothing_
 
 
 def test_a_step_up_is_an_intervention_and_a_step_down_is_not():
-    exhibit = exhibit_of(modes(NOMINAL, DEFENSIVE, SAFE_STOP, DEFENSIVE, NOMINAL, SAFE_STOP, SAFE_STOP))
-    assert [each[:3] for each in exhibit.interventions] == [(1, 3, DEFENSIVE), (2, 1, SAFE_STOP), (5, 1, SAFE_STOP)]
+    report = report_of(modes(NOMINAL, DEFENSIVE, SAFE_STOP, DEFENSIVE, NOMINAL, SAFE_STOP, SAFE_STOP))
+    assert [each[:3] for each in report.interventions] == [(1, 3, DEFENSIVE), (2, 1, SAFE_STOP), (5, 1, SAFE_STOP)]
 
 
 def test_starting_is_no_intervention_until_something_calls_for_one():
     waiting = (Cause.RECOVERING,)
     start = [status(0, SAFE_STOP, ready=False), status(1, DEFENSIVE, causes=waiting)]
-    assert not exhibit_of(timeline_of([*start, status(2)])).interventions
+    assert not report_of(timeline_of([*start, status(2)])).interventions
     slowing = next(cause for cause in Cause if cause.mode is DEFENSIVE)
     held = [status(n, DEFENSIVE, causes=(slowing,)) for n in (2, 3)]
-    exhibit = exhibit_of(timeline_of([*start, *held, status(4)]))
-    assert [each[:3] for each in exhibit.interventions] == [(2, 2, DEFENSIVE)]
-    assert by_cause([exhibit]) == [(slowing.name.lower().replace("_", " "), 1)]
+    report = report_of(timeline_of([*start, *held, status(4)]))
+    assert [each[:3] for each in report.interventions] == [(2, 2, DEFENSIVE)]
+    assert by_cause([report]) == [(slowing.name.lower().replace("_", " "), 1)]
 
 
 def test_a_crowded_page_lists_every_intervention_and_pictures_the_stops_first(tmp_path, monkeypatch):

@@ -17,9 +17,9 @@ from uncertainty_monitor.offline.inject.injection import Injection
 from uncertainty_monitor.offline.replay.drive import drive
 from uncertainty_monitor.offline.simulate import campaign, catalogue
 from uncertainty_monitor.offline.simulate.catalogue import LIDAR, STEREO, trip
-from uncertainty_monitor.offline.simulate.guards import Monitored, Watchdog
-from uncertainty_monitor.offline.simulate.loop import RUN_UP, Change, Outcome, drive_trip, oscillates
+from uncertainty_monitor.offline.simulate.loop import RUN_UP, ModeStep, TripOutcome, drive_trip, oscillates
 from uncertainty_monitor.offline.simulate.scenario import EPOCH_NS
+from uncertainty_monitor.offline.simulate.supervisors import Monitored, Watchdog
 from uncertainty_monitor.offline.simulate.world.road import Bend
 from uncertainty_monitor.offline.simulate.world.vehicle import Chassis
 from uncertainty_monitor.policy.causes import Cause
@@ -64,10 +64,10 @@ def watched(this, *, every=False):
 )
 def test_oscillation_is_the_mode_turning_back_and_forth(story, expected):
     modes = {mode.name[0]: mode for mode in Mode}
-    assert oscillates([Change(float(step[1:]), modes[step[0]], "") for step in story.split()]) is expected
+    assert oscillates([ModeStep(float(step[1:]), modes[step[0]], "") for step in story.split()]) is expected
 
 
-def test_a_guard_with_no_dwell_is_caught_oscillating_on_a_loose_cable():
+def test_a_supervisor_with_no_dwell_is_caught_oscillating_on_a_loose_cable():
     gaps = tuple(Injection("silent", "all", 3 + 1.5 * number, 0.8) for number in range(3))
     assert oscillates(watched(changed(CLEAR, faults=gaps)).changes)
     assert not oscillates(watched(changed(CLEAR, faults=gaps[:1])).changes)
@@ -130,10 +130,10 @@ def test_the_vehicle_stops_short_of_a_lost_hazard_that_both_watchdogs_hit(label,
     trips = (trip(0, number, VEHICLE) for number in count())
     lost = (each for each in trips if each.kind == "lost")
     this = next(each for each in lost if each.scenario.lead.label is label and bool(each.scenario.bends) is bend)
-    guard, statuses = Monitored(CONFIG, None, this.scenario.types()), []
-    take = guard.status
-    guard.status = lambda status: (statuses.append(status), take(status))
-    outcome = drive_trip(this, VEHICLE, guard)
+    supervisor, statuses = Monitored(CONFIG, None, this.scenario.types()), []
+    take = supervisor.status
+    supervisor.status = lambda status: (statuses.append(status), take(status))
+    outcome = drive_trip(this, VEHICLE, supervisor)
     assert watched(this).impact_speed
     assert watched(this, every=True).impact_speed
     assert (outcome.impact_speed, outcome.arrived) == (0, True)
@@ -143,13 +143,13 @@ def test_the_vehicle_stops_short_of_a_lost_hazard_that_both_watchdogs_hit(label,
 
 def test_the_summary_counts_collisions_that_only_the_monitor_has_and_the_share_of_trips_that_it_slows():
     fine, hit = (
-        Outcome(15.0, arrived=True, impact_speed=0.0, changes=()),
-        Outcome(9.0, arrived=False, impact_speed=3.0, changes=()),
+        TripOutcome(15.0, arrived=True, impact_speed=0.0, changes=()),
+        TripOutcome(9.0, arrived=False, impact_speed=3.0, changes=()),
     )
-    slowed = fine._replace(changes=(Change(3.0, Mode.DEFENSIVE, ""),))
+    slowed = fine._replace(changes=(ModeStep(3.0, Mode.DEFENSIVE, ""),))
     stories = (hit, fine, fine), (hit, hit, fine), (fine, hit, hit), (slowed, fine, fine)
     summary = campaign.summarise(
-        [campaign.Result(CLEAR, dict(zip(campaign.GUARDS, each, strict=True))) for each in stories]
+        [campaign.Result(CLEAR, dict(zip(campaign.SUPERVISORS, each, strict=True))) for each in stories]
     )
     assert summary["figures"]["all"]["collisions_only_with_monitor"] == 1
     assert [each["collided_only_with_monitor"] for each in summary["scenarios"]] == [True, False, False, False]

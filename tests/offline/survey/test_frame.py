@@ -7,7 +7,7 @@ from tests.wire.examples import TF, VISION_2D
 from uncertainty_monitor.bags.bag import Bag
 from uncertainty_monitor.detections import DETECTION
 from uncertainty_monitor.offline.replay.drive import drive
-from uncertainty_monitor.offline.simulate.guards import Monitored
+from uncertainty_monitor.offline.simulate.supervisors import Monitored
 from uncertainty_monitor.offline.survey.run import survey
 from uncertainty_monitor.status import Mode
 from uncertainty_monitor.wire import ObjectWriter, layout_of

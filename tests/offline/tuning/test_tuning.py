@@ -8,7 +8,7 @@ from tests.offline.recordings import MISCALIBRATED
 from uncertainty_monitor.bags.bag import Bag
 from uncertainty_monitor.config.schema import Policy
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.offline.batch.fleet import Fleet
+from uncertainty_monitor.offline.batch.runner import BatchRunner
 from uncertainty_monitor.offline.inject.injection import Injection
 from uncertainty_monitor.offline.replay.drive import drive
 from uncertainty_monitor.offline.replay.truth import TRUTH_TOPIC
@@ -18,8 +18,8 @@ pytest.importorskip("optuna")
 
 from uncertainty_monitor.offline.fitting.calibrate import calibrate
 from uncertainty_monitor.offline.tuning import bound, evidence
-from uncertainty_monitor.offline.tuning.search import best, front, search
-from uncertainty_monitor.offline.tuning.tape import Outcome, Recording
+from uncertainty_monitor.offline.tuning.policy_log import LoggingPolicy, PolicyScore
+from uncertainty_monitor.offline.tuning.search import best, pareto_front, search
 from uncertainty_monitor.offline.tuning.tune import Goal, tune
 
 CONFIG = MISCALIBRATED.config()
@@ -48,39 +48,39 @@ def bags(tmp_path_factory):
 
 
 def tuned(bags, goal, config=CONFIG):
-    return tune(bags, config, goal, Fleet(jobs=1), lambda _: None)
+    return tune(bags, config, goal, BatchRunner(jobs=1), lambda _: None)
 
 
 @pytest.mark.parametrize("threshold", [0.1, 0.3, 0.9])
-def test_a_tape_gives_the_very_modes_that_a_replay_does_with_any_policy(bags, threshold):
+def test_a_log_gives_the_very_modes_that_a_replay_does_with_any_policy(bags, threshold):
     policy = Policy(defensive_threshold=threshold, nominal_threshold=threshold / 2, recovery_dwell=0.2)
     config, faults = CONFIG.model_copy(update={"policy": policy}), [Injection("silent", "all", 4, 1)]
-    replayed, recording = Modes(), Recording(CONFIG)
+    replayed, recording = Modes(), LoggingPolicy(CONFIG)
     with Bag(bags[0]) as bag:
         drive(bag, config, replayed, faults=faults)
-        drive(bag, CONFIG, Modes(), faults=faults, meet=lambda monitor: monitor.decide_with(lambda _: recording))
-    taped = dict(zip((decision[4] for decision in recording.tape.decisions), recording.tape.modes(config), strict=True))
-    assert replayed.at.items() <= taped.items()
+        drive(bag, CONFIG, Modes(), faults=faults, attach=lambda monitor: monitor.decide_with(lambda _: recording))
+    logged = dict(zip((decision[4] for decision in recording.log.decisions), recording.log.modes(config), strict=True))
+    assert replayed.at.items() <= logged.items()
     assert len(set(replayed.at.values())) >= 2
 
 
 def test_a_drive_that_the_model_knows_is_seen_through_the_fold_that_does_not(bags, monkeypatch, tmp_path):
-    model = calibrate(bags, CONFIG, TRUTH_TOPIC, Fleet(jobs=1), lambda _: None).model
+    model = calibrate(bags, CONFIG, TRUTH_TOPIC, BatchRunner(jobs=1), lambda _: None).model
     record(replace(MISCALIBRATED, seed=9), tmp_path / "new")
     used = []
     monkeypatch.setattr(evidence, "drive", lambda *given, **more: used.append(more["model"]) or drive(*given, **more))
     for path in (*bags, tmp_path / "new"):
-        evidence.evidence_of(CONFIG, model, TRUTH_TOPIC, path)
+        evidence.log_drive(CONFIG, model, TRUTH_TOPIC, path)
     assert used == [model.folds[0].model, model.folds[1].model, model]
     assert used[0] != used[1]
 
 
 @pytest.mark.parametrize("truth", ["", TRUTH_TOPIC])
 def test_less_availability_buys_fewer_unwarned_errors_and_nothing_else_moves(bags, truth):
-    bold, wary = (tuned(bags, Goal(availability, truth, 30)) for availability in (0.5, 0.01))
-    assert wary.record["after"]["unwarned"] < bold.record["after"]["unwarned"]
-    assert bold.record["after"]["availability"] >= 0.5
-    for result in (bold, wary):
+    lenient, wary = (tuned(bags, Goal(availability, truth, 30)) for availability in (0.5, 0.01))
+    assert wary.record["after"]["unwarned"] < lenient.record["after"]["unwarned"]
+    assert lenient.record["after"]["availability"] >= 0.5
+    for result in (lenient, wary):
         assert result.config.model_dump(exclude={"policy": TUNED}) == CONFIG.model_dump(exclude={"policy": TUNED})
 
 
@@ -94,7 +94,7 @@ def trade(*costs):
     """Drives on which a lower threshold warns of more errors, and costs each its own share of the distance."""
     return lambda policies: [
         [
-            Outcome(
+            PolicyScore(
                 1000, 1000 * (1 - cost * (1 - policy.defensive_threshold)), 50, int(50 * policy.defensive_threshold)
             )
             for cost in costs
@@ -107,11 +107,13 @@ def test_the_search_spends_the_availability_but_keeps_a_margin_where_drives_diff
     alike, unlike = (search(Policy(), trade(*costs), 0.9, 80) for costs in ((0.2,) * 4, (0.1, 0.3) * 2))
     assert 0.9 <= best(alike, 0.9).overall.availability < 0.91
     assert best(unlike, 0.9).overall.availability > 0.94
-    assert (np.diff([(trial.overall.availability, trial.overall.unwarned) for trial in front(alike)], axis=0) > 0).all()
+    assert (
+        np.diff([(trial.overall.availability, trial.overall.unwarned) for trial in pareto_front(alike)], axis=0) > 0
+    ).all()
 
 
 def test_without_evidence_for_a_change_the_policy_stays():
-    trials = search(Policy(), lambda policies: [[Outcome(100, 100)] for _ in policies], 0.9, 20)
+    trials = search(Policy(), lambda policies: [[PolicyScore(100, 100)] for _ in policies], 0.9, 20)
     assert best(trials, 0.9).policy == Policy()
 
 

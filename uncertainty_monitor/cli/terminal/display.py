@@ -14,7 +14,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from uncertainty_monitor.cli.terminal.lines import MODE_STYLES, printable, say
-from uncertainty_monitor.offline.replay.timeline import NOT_READY, Change
+from uncertainty_monitor.offline.replay.timeline import NOT_READY, ModeChange
 from uncertainty_monitor.status import Mode
 
 if TYPE_CHECKING:
@@ -70,11 +70,11 @@ def show_figures(summary: dict[str, Any], lead_in: str = "") -> None:
 def show_drive(drive: Replayed) -> None:
     """The figures, and the table of mode changes."""
     show_figures(drive.summary)
-    changes = [Change(**change | {"mode": Mode[change["mode"]]}) for change in drive.summary["mode_changes"]]
+    changes = [ModeChange(**change | {"mode": Mode[change["mode"]]}) for change in drive.summary["mode_changes"]]
     table = Table(
         Column("Time", justify="right", no_wrap=True), Column("Mode", no_wrap=True), "Causes", box=box.SIMPLE_HEAD
     )
-    for change in _most_telling(changes):
+    for change in _most_important(changes):
         causes = "\n".join(map(printable, change.causes))
         table.add_row(f"{change.time:.2f} s", Text(change.state, _COLOURS[change.state]), Text(causes))
     Console().print(table)
@@ -98,7 +98,7 @@ def show_calibration(result: Calibration, where: str) -> None:
         say("The Brier score is worse with this model than with none. Compare both with replay before you use it.")
 
 
-def _most_telling(changes: list[Change]) -> list[Change]:
+def _most_important(changes: list[ModeChange]) -> list[ModeChange]:
     """The safe stops, and as many of the earliest others as fit, in their order."""
     ranked = sorted(range(len(changes)), key=lambda place: changes[place].state != Mode.SAFE_STOP.name)
     return [changes[place] for place in sorted(ranked[:_MAX_ROWS])]

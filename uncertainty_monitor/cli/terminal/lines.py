@@ -1,4 +1,4 @@
-"""Lines for the terminal. Text from bags and parameter files is shown, and never obeyed."""
+"""Lines for the terminal. Escape sequences in text from bags and parameter files are neutralised."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def complain(text: str) -> None:
 
 
 def fail_on(failures: Sequence[str]) -> None:
-    """Tell of the bags that the command went on without, and end it as failed if there were any."""
+    """Report the bags that were skipped, and exit with an error if there were any."""
     for failure in failures:
         complain(failure)
     if failures:
@@ -38,5 +38,5 @@ def fail_on(failures: Sequence[str]) -> None:
 
 
 def warn(text: str) -> None:
-    """One line on standard error, of something that the command goes on without."""
+    """One line on standard error, after which the command continues."""
     typer.echo(f"warning: {printable(text)}", err=True)

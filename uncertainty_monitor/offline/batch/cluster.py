@@ -1,4 +1,4 @@
-"""A Dask cluster as a fleet's executor, and the checks that it will give what this machine would."""
+"""Running jobs on a Dask cluster, with checks that its workers have the same code and files."""
 
 from __future__ import annotations
 
@@ -19,27 +19,27 @@ from uncertainty_monitor.extras import needing
 from uncertainty_monitor.offline.batch.worker import JobError, WorkerPool, answer_of
 
 #: Seconds to wait for the scheduler, and for a first worker.
-PATIENCE = 15.0
+TIMEOUT = 15.0
 #: On a Dask worker, the processes that do its jobs. In its own threads they would share one interpreter lock, and a
 #: bag that crashes it would be handed on to the next worker, and the next.
 _POOL = WorkerPool()
 
 
 class Cluster:
-    """A connection to a scheduler whose workers have this very code."""
+    """A connection to a scheduler whose workers run the same code."""
 
     def __init__(self, address: str) -> None:
         with needing("cluster"):
             dask = import_module("distributed")
-        self._name, self._edition = f"the cluster at {address}", edition()
+        self._name, self._version = f"the cluster at {address}", source_version()
         try:
             dask.comm.get_address_host_port(address)  # A client that meets a malformed address cannot be closed.
-            self._client = dask.Client(address, timeout=PATIENCE, set_as_default=False)
+            self._client = dask.Client(address, timeout=TIMEOUT, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"cannot reach {self._name}: {error}. Give the address of a Dask scheduler") from None
         try:
             self.check_alive()
-            self._check_editions()
+            self._check_versions()
         except BaseException:
             self._client.close()
             raise
@@ -47,10 +47,10 @@ class Cluster:
 
     def submit(self, folder: str, job: bytes, item: bytes) -> Future[bytes]:
         """`WorkerPool.submit`, on one of the workers."""
-        return self._executor.submit(_run, self._edition, folder, job, item)
+        return self._executor.submit(_run, self._version, folder, job, item)
 
     def close(self) -> None:
-        """Leave the cluster as it was found."""
+        """End the workers' job processes, and disconnect."""
         with suppress(InputError):
             self._ask(_close_pool)
         self._client.close()
@@ -58,7 +58,7 @@ class Cluster:
     def check_alive(self) -> None:
         """InputError if nothing is there to do the work."""
         try:
-            self._client.wait_for_workers(1, timeout=PATIENCE)
+            self._client.wait_for_workers(1, timeout=TIMEOUT)
         except Exception as error:  # noqa: BLE001 (Dask has many, and its own TimeoutError)
             raise InputError(f"{self._name} has no workers that answer: {error}") from None
 
@@ -71,10 +71,10 @@ class Cluster:
                     "Put the bags and the output on a file system that every worker has at the same path"
                 )
 
-    def _check_editions(self) -> None:
-        for worker, theirs in self._ask(edition).items():
-            if theirs != self._edition:
-                raise InputError(f"the worker {worker} {_differs(theirs, self._edition)}")
+    def _check_versions(self) -> None:
+        for worker, theirs in self._ask(source_version).items():
+            if theirs != self._version:
+                raise InputError(f"the worker {worker} {_differs(theirs, self._version)}")
 
     def _ask(self, question: Callable[..., Any], *arguments: object) -> dict[str, Any]:
         try:
@@ -86,7 +86,7 @@ class Cluster:
             ) from None
 
 
-def edition() -> str:
+def source_version() -> str:
     """The version, and a digest of the source, since two checkouts of one version may decide differently."""
     return f"{__version__} ({_source_digest()[:8]})"
 
@@ -96,7 +96,7 @@ def _differs(theirs: str, ours: str) -> str:
 
 
 def _run(wanted: str, folder: str, job: bytes, item: bytes) -> bytes:
-    if (found := edition()) != wanted:  # This worker joined after the check.
+    if (found := source_version()) != wanted:  # This worker joined after the check.
         return pickle.dumps(JobError(f"its worker {_differs(found, wanted)}"))
     # A nanny's worker is marked as a daemon, which may have no children lest they outlive it. Ours end with it.
     multiprocessing.current_process().daemon = False

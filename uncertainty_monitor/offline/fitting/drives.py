@@ -1,4 +1,4 @@
-"""The bags that are learnt from: each counts once, and a bad one costs only itself."""
+"""Checks on the bags to fit to: none is given twice, and a bad one is skipped."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ def check_distinct(bags: Sequence[Path]) -> None:
         raise InputError("a bag is given twice, so it could not be left out of the fit. Give each once")
 
 
-def sound(bags: Sequence[Path], results: Sequence[Result | InputError]) -> tuple[dict[Path, Result], list[str]]:
+def split_failures(
+    bags: Sequence[Path], results: Sequence[Result | InputError]
+) -> tuple[dict[Path, Result], list[str]]:
     """Each good bag's result, and a line for each bad one. InputError if none is good."""
     good = {bag: result for bag, result in zip(bags, results, strict=True) if not isinstance(result, InputError)}
     failures = [str(result) for result in results if isinstance(result, InputError)]

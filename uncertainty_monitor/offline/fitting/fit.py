@@ -60,7 +60,7 @@ def _with_labels(guessed: Chances, drives: Sequence[Gathered]) -> Chances:
     """Labels and hindsight count equally.
 
     Labelled drives are few, and are often those that the detectors were trained on, where even a low score is right.
-    Fitted to the labels alone, the model believes such scores on new drives.
+    Fitted to the labels alone, the model trusts such scores on new drives.
     """
     verdicts = np.concatenate([drive.verdicts for drive in drives])
     return np.where(verdicts == UNKNOWN, np.nan, np.where(np.isnan(guessed), verdicts, (verdicts + guessed) / 2))

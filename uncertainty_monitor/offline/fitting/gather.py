@@ -23,7 +23,7 @@ from uncertainty_monitor.offline.replay.truth import UNKNOWN, Truth, reader_of
 from uncertainty_monitor.status import Status
 from uncertainty_monitor.wire import Layout
 
-_TELLING_MESSAGES = 200
+_FINGERPRINT_MESSAGES = 200
 
 
 class Gathered(NamedTuple):
@@ -65,7 +65,7 @@ def gather(path: Path, config: Config, model: Model | None, truth_topic: str, su
     with Bag(path) as bag:
         truth = Truth(bag, truth_topic) if truth_topic else None
         collector = _Collector(truth, _cases(len(config.sources), subsets))
-        drive(bag, config, collector, model=model, meet=collector.meet)
+        drive(bag, config, collector, model=model, attach=collector.attach)
     if truth:
         truth.check_used()
     if not collector.latest:
@@ -78,15 +78,15 @@ def gather(path: Path, config: Config, model: Model | None, truth_topic: str, su
 
 
 def fingerprint(path: Path, config: Config) -> str:
-    """Names a recording by what its sources first said, whatever its file is called and whatever else it holds."""
+    """A hash of the sources' first messages, which identifies a recording whatever its name and other topics."""
     with Bag(path) as bag:
         topics = [topic for source in config.sources.values() if bag.has(topic := resolve(source.topic))]
-        first = sorted(data for _, _, data in islice(bag.messages(topics), _TELLING_MESSAGES))
+        first = sorted(data for _, _, data in islice(bag.messages(topics), _FINGERPRINT_MESSAGES))
     return sha256(b"".join(first)).hexdigest()[:16]
 
 
 class _Collector:
-    """An outlet. When objects go out, their tracks have just been judged."""
+    """An outlet. When objects go out, their tracks have just been updated."""
 
     monitor: Monitor
 
@@ -98,7 +98,7 @@ class _Collector:
         self.latest: tuple[NDArray[Any], ...] = ()
         self.frame = ""
 
-    def meet(self, monitor: Monitor) -> None:
+    def attach(self, monitor: Monitor) -> None:
         self.monitor = monitor
 
     def objects(self, layout: Layout, data: bytes, _now: int) -> None:
@@ -106,8 +106,8 @@ class _Collector:
             return
         published = reader_of(layout).read(data)
         examples, features, scores = self.monitor.scene.examples(next(self._votes))
-        judged = self._truth and self._truth.judge(published, examples, examples["existence"])
-        verdicts = judged.objects if judged else np.full(len(examples), UNKNOWN, np.int8)
+        matches = self._truth and self._truth.match(published, examples, examples["existence"])
+        verdicts = matches.objects if matches else np.full(len(examples), UNKNOWN, np.int8)
         stamps = np.full(len(examples), published.stamp)
         self.latest = examples, features, scores, verdicts, stamps
         for kept, part in zip(self.columns, self.latest, strict=True):

@@ -15,11 +15,11 @@ from uncertainty_monitor.config.constants import SUREST
 from uncertainty_monitor.offline.fitting.gather import Gathered
 from uncertainty_monitor.offline.fitting.hindsight import Chances
 
-#: Examples that a knot's starting guess is worth. Frames are not independent, so these are few objects.
+#: The weight of a knot's prior, in examples. Frames are not independent, so these are few objects.
 _GUESS = 10.0
-#: No source alone is believed beyond this probability, either way.
+#: One source's calibrated probability is clipped to this, and to 1 minus this.
 _SUREST = 0.995
-#: Objects that a fitted detection rate is worth, so that the drive in hand can still move it.
+#: The weight of a fitted detection rate, in objects. It is capped so that the current drive can still move it.
 _CHANCES = 300.0
 
 

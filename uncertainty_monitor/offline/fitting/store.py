@@ -16,7 +16,7 @@ from uncertainty_monitor.files.destination import (
     edited,
     staged,
     starts_with_mark,
-    write_sealed,
+    write_with_checksum,
 )
 
 _MARK = "Written by `uncertainty-monitor {command}`"
@@ -70,4 +70,6 @@ def write(out: Path, config: Config, model: Model, node: str) -> None:
     with staged(out.parent) as folder:
         (folder / beside.name).write_text(model.model_dump_json() + "\n", "utf-8")
         notes = [note("calibrate", f"with {model.fitted_with}"), *model_notes(folder / beside.name)]
-        write_sealed(folder / out.name, params.dump(config.model_copy(update={"model": beside.name}), notes, node))
+        write_with_checksum(
+            folder / out.name, params.dump(config.model_copy(update={"model": beside.name}), notes, node)
+        )

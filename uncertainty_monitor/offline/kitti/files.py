@@ -14,11 +14,11 @@ from typing import NamedTuple, TypeVar
 from uncertainty_monitor.errors import InputError
 
 Row = TypeVar("Row")
-#: The classes that KITTI judges, by the numbers that results give them.
+#: The classes that KITTI evaluates, by the numbers that results give them.
 CLASSES = {"1": "pedestrian", "2": "car", "3": "cyclist"}
 DONT_CARE = "dontcare"
-_IMAGE, _SOLID = "left top right bottom", "height width length x y z rotation"
-_OBJECT = f"kind - - - {_IMAGE} {_SOLID}"
+_IMAGE, _BOX_3D = "left top right bottom", "height width length x y z rotation"
+_OBJECT = f"kind - - - {_IMAGE} {_BOX_3D}"
 _LABEL = f"frame - {_OBJECT}".split()
 #: The published forms of a result, by their number of columns.
 _RESULTS = {
@@ -26,7 +26,7 @@ _RESULTS = {
     for form in (
         f"frame {_IMAGE} score",
         f"frame kind {_IMAGE} score",
-        f"frame kind {_IMAGE} score {_SOLID} -",
+        f"frame kind {_IMAGE} score {_BOX_3D} -",
         f"frame {_OBJECT} score",
         f"frame - {_OBJECT} score",
     )
@@ -63,7 +63,7 @@ class Box(NamedTuple):
         return self.left <= column <= self.right and self.top <= row <= self.bottom
 
 
-class Detector(NamedTuple):
+class DetectorResults(NamedTuple):
     """One published run. `folder` has a file for each drive, or a subfolder of such files for each class."""
 
     name: str
@@ -84,7 +84,7 @@ class Detector(NamedTuple):
         return folders
 
     def read(self, drive: int, frames: int) -> list[Box]:
-        """Its detections of the classes that KITTI judges, with scores from 0 to 1."""
+        """Its detections of the classes that KITTI evaluates, with scores from 0 to 1."""
         return [
             box
             for folder, kind in self.class_folders().items()

@@ -15,7 +15,7 @@ from uncertainty_monitor.config.schema import Config, parse
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.files.destination import staged
 from uncertainty_monitor.offline.kitti import files, messages
-from uncertainty_monitor.offline.kitti.files import Box, Detector
+from uncertainty_monitor.offline.kitti.files import Box, DetectorResults
 from uncertainty_monitor.offline.replay.truth import IGNORE, TRUTH_TOPIC
 from uncertainty_monitor.wire import layout_of
 
@@ -28,15 +28,19 @@ _DELAYS = 60, 70, 40, 30
 _LABELLED_RANGE, _LABELLED_SPREAD = 50.0, 0.8
 
 
-class _Drive(NamedTuple):
+class _KittiDrive(NamedTuple):
     motion: list[tuple[float, float]]
     projection: list[float]
     labels: list[Box]
-    detections: dict[Detector, list[Box]]
+    detections: dict[DetectorResults, list[Box]]
 
 
 def import_drives(
-    root: Path, detectors: Sequence[Detector], numbers: Sequence[int], out: Path, progress: Callable[[float], None]
+    root: Path,
+    detectors: Sequence[DetectorResults],
+    numbers: Sequence[int],
+    out: Path,
+    progress: Callable[[float], None],
 ) -> list[Path]:
     """Write the parameters and a bag for each drive, by default each that has labels. It is all or nothing."""
     numbers = sorted(set(numbers)) or files.drives_in(files.labels_folder(root))
@@ -48,46 +52,48 @@ def import_drives(
     classes = {detector: _classes(detector, drives) for detector in detectors}
     config = _config(classes)
     in_image = all(detector.in_image for detector in detectors)
-    judged = {kind for detector in detectors if detector.in_image == in_image for kind in classes[detector]}
+    evaluated = {kind for detector in detectors if detector.in_image == in_image for kind in classes[detector]}
     with staged(out) as folder:
         for done, (bag, drive) in enumerate(zip(bags, drives, strict=True)):
             progress(done / len(bags))
-            _write(folder / bag.name, _messages(drive, _truth(drive, judged, in_image=in_image), in_image=in_image))
+            _write(folder / bag.name, _messages(drive, _truth(drive, evaluated, in_image=in_image), in_image=in_image))
         notes = [f"For KITTI drives, whose labels are on {TRUTH_TOPIC}.", assumption(detectors)]
         (folder / PARAMETERS).write_text(params.dump(config, notes), "utf-8")
     return bags
 
 
-def assumption(detectors: Sequence[Detector]) -> str:
+def assumption(detectors: Sequence[DetectorResults]) -> str:
     """What the bags hold that the data does not."""
     delays = ", ".join(f"{detector.name} {delay} ms" for detector, delay in zip(detectors, cycle(_DELAYS)))
     return f"Arrival delays are assumed: {delays}."
 
 
-def _read(root: Path, number: int, detectors: Sequence[Detector]) -> _Drive:
+def _read(root: Path, number: int, detectors: Sequence[DetectorResults]) -> _KittiDrive:
     motion = files.read_motion(root, number)
     detections = {
         detector: [box for box in detector.read(number, len(motion)) if detector.in_image or _in_labelled_view(box)]
         for detector in detectors
     }
-    return _Drive(motion, files.read_projection(root, number), files.read_labels(root, number, len(motion)), detections)
+    return _KittiDrive(
+        motion, files.read_projection(root, number), files.read_labels(root, number, len(motion)), detections
+    )
 
 
 def _in_labelled_view(box: Box) -> bool:
     return math.hypot(box.x, box.z) < _LABELLED_RANGE and abs(box.x) < _LABELLED_SPREAD * box.z
 
 
-def _classes(detector: Detector, drives: Sequence[_Drive]) -> list[str]:
+def _classes(detector: DetectorResults, drives: Sequence[_KittiDrive]) -> list[str]:
     """What it looks for: the classes that it has a folder for, or else reported."""
     reported = {box.kind for drive in drives for box in drive.detections[detector]}
     return sorted(reported.union(detector.class_folders().values()) - {""})
 
 
-def _topic(detector: Detector) -> str:
+def _topic(detector: DetectorResults) -> str:
     return f"/perception/{detector.name}/{'detections' if detector.in_image else 'objects'}"
 
 
-def _config(classes: dict[Detector, list[str]]) -> Config:
+def _config(classes: dict[DetectorResults, list[str]]) -> Config:
     flat: dict[str, object] = {"ego.topic": _ODOMETRY}
     for detector, kinds in classes.items():
         source = {"topic": _topic(detector), "classes": kinds, "camera_info": _CAMERA_INFO * detector.in_image}
@@ -95,17 +101,17 @@ def _config(classes: dict[Detector, list[str]]) -> Config:
     return parse(flat)
 
 
-def _truth(drive: _Drive, judged: set[str], *, in_image: bool) -> list[Box]:
+def _truth(drive: _KittiDrive, evaluated: set[str], *, in_image: bool) -> list[Box]:
     """The labels, with IGNORE for other classes, beyond the labelled view and in the DontCare regions."""
     truth = [
-        box if box.kind in judged and (in_image or _in_labelled_view(box)) else box._replace(kind=IGNORE)
+        box if box.kind in evaluated and (in_image or _in_labelled_view(box)) else box._replace(kind=IGNORE)
         for box in drive.labels
         if in_image or box.kind != files.DONT_CARE
     ]
     # A region has no depth, so only the detections that fall in it can say where in space it is.
     regions = _by_frame([box for box in drive.labels if box.kind == files.DONT_CARE], len(drive.motion))
-    solid = (box for detector, boxes in drive.detections.items() if not detector.in_image for box in boxes)
-    unlabelled = (box for box in solid if any(region.surrounds(box) for region in regions[box.frame]))
+    boxes_3d = (box for detector, boxes in drive.detections.items() if not detector.in_image for box in boxes)
+    unlabelled = (box for box in boxes_3d if any(region.surrounds(box) for region in regions[box.frame]))
     return truth + [box._replace(kind=IGNORE, score=1.0) for box in unlabelled]
 
 
@@ -116,7 +122,7 @@ def _by_frame(boxes: Sequence[Box], frames: int) -> list[list[Box]]:
     return grouped
 
 
-def _messages(drive: _Drive, truth: list[Box], *, in_image: bool) -> Iterator[tuple[str, int, Any]]:
+def _messages(drive: _KittiDrive, truth: list[Box], *, in_image: bool) -> Iterator[tuple[str, int, Any]]:
     """Each message's topic, arrival and content, in order."""
     frames = len(drive.motion)
     labels = _by_frame(truth, frames)

@@ -1,4 +1,4 @@
-"""Which of the bags' moments to keep: the best that are not alike, within a budget. Times are in nanoseconds."""
+"""Which of the bags' candidates to keep: the best that are not alike, within a budget. Times are in nanoseconds."""
 
 from __future__ import annotations
 
@@ -12,25 +12,25 @@ import numpy as np
 
 from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.clip import Clip
-from uncertainty_monitor.offline.mine.scan import Moment, Scan, rank
+from uncertainty_monitor.offline.mine.scan import Candidate, Scan, rank
 
-#: Two moments with one reason are near-duplicates from this likeness of their scenes, where 1 is the same.
-_ALIKE = 0.9
+#: Two candidates with one reason are near-duplicates from this cosine similarity of their descriptors.
+_SIMILAR = 0.9
 #: A clip that is trimmed to fit the budget is no use below this length.
 _SHORTEST = SECOND
 
 
 class Pick(NamedTuple):
-    """A clip to write, from the bag of this name. Its score is that of its best moment."""
+    """A clip to write, from the bag of this name. Its score is that of its best candidate."""
 
     bag: str
-    lap: int
+    segment: int
     clip: Clip
     score: float
 
 
 class Choice(NamedTuple):
-    """The clips, the best first, and the counts of the moments that were left out."""
+    """The clips, the best first, and the counts of the candidates that were left out."""
 
     picks: list[Pick]
     duplicates: int
@@ -40,41 +40,41 @@ class Choice(NamedTuple):
 def choose(scans: Mapping[str, Scan], share: float) -> Choice:
     """All bags share one budget, of this share of their length. Moments that overlap become one clip."""
     left = int(share * sum(scan.length for scan in scans.values()))
-    moments = [(bag, moment) for bag, scan in scans.items() for moment in scan.moments]
-    moments.sort(key=lambda each: rank(each[1].event, each[1].score), reverse=True)
+    candidates = [(bag, candidate) for bag, scan in scans.items() for candidate in scan.candidates]
+    candidates.sort(key=lambda each: rank(each[1].event, each[1].score), reverse=True)
     picks: defaultdict[tuple[str, int], list[Pick]] = defaultdict(list)
-    kept: list[Moment] = []
-    looks = np.empty((len(moments), len(moments[0][1].look) if moments else 0), np.float32)
+    kept: list[Candidate] = []
+    descriptors = np.empty((len(candidates), len(candidates[0][1].descriptor) if candidates else 0), np.float32)
     duplicates = 0
-    for bag, moment in moments:
+    for bag, candidate in candidates:
         if left < _SHORTEST:
             break
-        alike = np.flatnonzero(looks[: len(kept)] @ moment.look >= _ALIKE)
-        if any(_reason(kept[other]) == _reason(moment) for other in alike):
+        alike = np.flatnonzero(descriptors[: len(kept)] @ candidate.descriptor >= _SIMILAR)
+        if any(_reason(kept[other]) == _reason(candidate) for other in alike):
             duplicates += 1
             continue
-        looks[len(kept)] = moment.look
-        kept.append(moment)
-        neighbours = picks[bag, moment.lap]
-        pick = Pick(bag, moment.lap, Clip(moment.start, moment.end), moment.score)
+        descriptors[len(kept)] = candidate.descriptor
+        kept.append(candidate)
+        neighbours = picks[bag, candidate.segment]
+        pick = Pick(bag, candidate.segment, Clip(candidate.start, candidate.end), candidate.score)
         if _cost(pick, neighbours) > left:
-            pick = pick._replace(clip=_trimmed(moment, left))
+            pick = pick._replace(clip=_trimmed(candidate, left))
         left -= _cost(pick, neighbours)
         touched = _touched(pick, neighbours)
         neighbours[:] = [*(other for other in neighbours if other not in touched), _merged([pick, *touched])]
     chosen = [pick for neighbours in picks.values() for pick in neighbours]
     for pick in chosen:
-        events = scans[pick.bag].events[pick.lap]
+        events = scans[pick.bag].events[pick.segment]
         first = bisect_left(events, pick.clip.start, key=lambda event: event.time)
         for event in events[first : bisect_right(events, pick.clip.end, key=lambda event: event.time)]:
             pick.clip.add(event)
     chosen.sort(key=lambda pick: rank(pick.clip.cause, pick.score), reverse=True)
-    return Choice(chosen, duplicates, len(moments) - len(kept) - duplicates)
+    return Choice(chosen, duplicates, len(candidates) - len(kept) - duplicates)
 
 
-def _reason(moment: Moment) -> str:
+def _reason(candidate: Candidate) -> str:
     """Its cause without the figures. The triggers that count objects often fire together, and are one reason."""
-    return "" if moment.event.objects else re.sub(r"[\d.]+", "", moment.event.text)
+    return "" if candidate.event.objects else re.sub(r"[\d.]+", "", candidate.event.text)
 
 
 def _touched(pick: Pick, others: list[Pick]) -> list[Pick]:
@@ -92,7 +92,9 @@ def _cost(pick: Pick, others: list[Pick]) -> int:
     return whole.end - whole.start - sum(other.clip.end - other.clip.start for other in touched)
 
 
-def _trimmed(moment: Moment, length: int) -> Clip:
+def _trimmed(candidate: Candidate, length: int) -> Clip:
     """Shortened on both sides of its event, in proportion."""
-    start = moment.event.time - (moment.event.time - moment.start) * length // (moment.end - moment.start)
+    start = candidate.event.time - (candidate.event.time - candidate.start) * length // (
+        candidate.end - candidate.start
+    )
     return Clip(start, start + length)

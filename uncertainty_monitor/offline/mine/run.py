@@ -12,14 +12,23 @@ from typing import Any, NamedTuple
 from uncertainty_monitor.bags.bag import Bag
 from uncertainty_monitor.belief import model
 from uncertainty_monitor.belief.timing import SECOND
-from uncertainty_monitor.clips.clip import CAUSE, Channel, Entry, Past, clip_bag, our_clip, read_json, write_json
-from uncertainty_monitor.clips.settings import Settings
+from uncertainty_monitor.clips.clip import (
+    CAUSE,
+    Channel,
+    EarlierMessages,
+    Entry,
+    clip_bag,
+    our_clip,
+    read_json,
+    write_json,
+)
+from uncertainty_monitor.clips.settings import RecorderSettings
 from uncertainty_monitor.config.params import resolve
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.files import destination
 from uncertainty_monitor.files.checksum import CHECKSUM
-from uncertainty_monitor.offline.batch.fleet import Fleet
+from uncertainty_monitor.offline.batch.runner import BatchRunner
 from uncertainty_monitor.offline.mine.choice import Pick, choose
 from uncertainty_monitor.offline.mine.scan import Scan, scan
 from uncertainty_monitor.offline.replay import output
@@ -30,7 +39,7 @@ from uncertainty_monitor.wiring import TF_STATIC, Wiring
 GENERATOR, INDEX = "uncertainty-monitor mine", "index.json"
 
 
-class _Order(NamedTuple):
+class _ClipTask(NamedTuple):
     """The clips to cut from one bag, by the folder that each goes to, and the topics that their replay needs."""
 
     path: Path
@@ -41,11 +50,11 @@ class _Order(NamedTuple):
 def mine(
     bags: Sequence[Path],
     config: Config,
-    settings: Settings,
+    settings: RecorderSettings,
     out: Path,
     *,
     budget: float,
-    fleet: Fleet,
+    runner: BatchRunner,
     progress: Callable[[str, float], None] | None = None,
 ) -> dict[str, Any]:
     """Write the best clips, up to the share `budget` of all the bags' length, and return their index.
@@ -57,7 +66,7 @@ def mine(
     paths = dict(zip(output.output_names(bags), bags, strict=True))
     _earlier_clips(out, bags)
     job = partial(scan, config, model.load(config), settings)
-    results = dict(zip(paths, fleet.map(job, bags, progress and partial(progress, "Searching")), strict=True))
+    results = dict(zip(paths, runner.map(job, bags, progress and partial(progress, "Searching")), strict=True))
     scans = {name: result for name, result in results.items() if isinstance(result, Scan)}
     failures = [str(result) for result in results.values() if isinstance(result, InputError)]
     if not scans:
@@ -67,11 +76,13 @@ def mine(
     picks = {f"{rank:03}_{pick.bag}_{pick.clip.cause.trigger.value}": pick for rank, pick in enumerate(choice.picks, 1)}
     required = frozenset(resolve(topic.name) for topic in Wiring(config).topics.values() if topic.required)
     with destination.staged(out) as folder:
-        fleet.check_shared([folder])
-        orders = {name: _Order(paths[name], {}, required) for name in dict.fromkeys(each.bag for each in choice.picks)}
+        runner.check_shared([folder])
+        tasks = {
+            name: _ClipTask(paths[name], {}, required) for name in dict.fromkeys(each.bag for each in choice.picks)
+        }
         for name, pick in picks.items():
-            orders[pick.bag].picks[folder / name] = pick
-        for failure in fleet.map(_cut, list(orders.values()), progress and partial(progress, "Writing")):
+            tasks[pick.bag].picks[folder / name] = pick
+        for failure in runner.map(_cut, list(tasks.values()), progress and partial(progress, "Writing")):
             if failure:
                 raise failure
         earlier = _earlier_clips(out, [paths[name] for name in scans], picks)
@@ -95,7 +106,7 @@ def mine(
 
 
 def _earlier_clips(out: Path, bags: Sequence[Path], names: Collection[str] = ()) -> list[Path]:
-    """The clips of these bags that this run replaces. InputError if it would cost anything else."""
+    """The clips of these bags that this run replaces. InputError if it would overwrite anything else."""
     destination.check_folder(out)
     sources = {bag.resolve() for bag in bags}
     index = read_json(out / INDEX)
@@ -125,30 +136,30 @@ def _facts(path: Path, pick: Pick) -> dict[str, Any]:
     return {"bag": str(path.resolve()), "score": round(pick.score, 3)}
 
 
-def _cut(order: _Order) -> None:
+def _cut(task: _ClipTask) -> None:
     """Copy every topic into the clips, in one pass."""
-    waiting = sorted(order.picks.items(), key=lambda each: (each[1].lap, each[1].clip.start), reverse=True)
-    past, lap, now, until, clip = Past(), 0, 0, (0, 0), None
-    with Bag(order.path) as bag, ExitStack() as writing:
-        channels = {name: _channel(bag, name, required=name in order.required) for name in bag.topics if bag.has(name)}
+    waiting = sorted(task.picks.items(), key=lambda each: (each[1].segment, each[1].clip.start), reverse=True)
+    past, segment, now, until, clip = EarlierMessages(), 0, 0, (0, 0), None
+    with Bag(task.path) as bag, ExitStack() as writing:
+        channels = {name: _channel(bag, name, required=name in task.required) for name in bag.topics if bag.has(name)}
         for topic, time, data in bag.messages(channels):
-            lap, now, entry = lap + (time < now), time, Entry(time, channels[topic], data)
-            if clip and (lap, now) > until:
+            segment, now, entry = segment + (time < now), time, Entry(time, channels[topic], data)
+            if clip and (segment, now) > until:
                 clip = None
                 writing.close()
-            while waiting and (lap, now) >= (waiting[-1][1].lap, waiting[-1][1].clip.start):
+            while waiting and (segment, now) >= (waiting[-1][1].segment, waiting[-1][1].clip.start):
                 writing.close()
                 folder, pick = waiting.pop()
                 shutil.rmtree(folder, ignore_errors=True)  # A worker that was lost may have begun it.
-                facts, until = _facts(order.path, pick), (pick.lap, pick.clip.end)
+                facts, until = _facts(task.path, pick), (pick.segment, pick.clip.end)
                 clip = writing.enter_context(clip_bag(folder, GENERATOR, pick.clip, past.entries(), **facts))
-            if clip and (lap, now) <= until:
+            if clip and (segment, now) <= until:
                 clip.write(entry)
             elif not waiting:
                 break
             past.note(entry)
     if waiting:
-        raise InputError(f"{order.path}: ended before its clips did. Was it changed meanwhile?")
+        raise InputError(f"{task.path}: ended before its clips did. Was it changed meanwhile?")
 
 
 def _channel(bag: Bag, name: str, *, required: bool) -> Channel:

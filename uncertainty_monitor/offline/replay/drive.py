@@ -34,17 +34,17 @@ def drive(
     progress: Progress | None = None,
     *,
     model: Model | None = None,
-    meet: Callable[[Monitor], None] | None = None,
+    attach: Callable[[Monitor], None] | None = None,
     faults: Sequence[Injection] = (),
 ) -> Timeline:
     """Feed the bag to a new Monitor, which publishes to `outlet`. A latched stop is reset as soon as that is allowed.
 
     Time ends at the bag's last record, and the monitor is not shut down, so the end is neither a fault nor published.
-    `meet` is given the monitor before it starts. `faults` are injected, and each must affect a message.
+    `attach` is given the monitor before it starts. `faults` are injected, and each must affect a message.
     """
     driver = _Driver(config, outlet, model)
-    if meet:
-        meet(driver.monitor)
+    if attach:
+        attach(driver.monitor)
     schedule = FaultSchedule(bag.path, faults, config, driver.seconds_at) if faults else None
     monitor, handlers = driver.monitor, _connect(bag, driver.monitor, schedule)
     done, total = 0, sum(bag.topics[topic].count for topic in handlers)
@@ -72,7 +72,7 @@ def drive(
 
 
 class _Driver:
-    """Stands where the node and its operator would: it ticks the monitor, notes each status, and calls reset."""
+    """Replaces the node and its operator: it ticks the monitor, notes each status, and calls reset."""
 
     def __init__(self, config: Config, outlet: Outlet, model: Model | None) -> None:
         self.timeline = Timeline(list(config.sources))
@@ -105,9 +105,9 @@ class _Driver:
             self.monitor.reset(now)
 
     def run_until(self, time: int) -> None:
-        patience = self.monitor.due + _LONGEST_SILENCE_NS
+        skip_from = self.monitor.due + _LONGEST_SILENCE_NS
         while (due := self.monitor.due) < time:
-            self.tick(due if due < patience else time)
+            self.tick(due if due < skip_from else time)
 
 
 def layout_in(bag: Bag, topic: str) -> Layout:

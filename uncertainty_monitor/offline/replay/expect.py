@@ -1,4 +1,4 @@
-"""What a user expects of a replay: the file's form, and its refusal before any work."""
+"""The format of the --expect file, which is validated before any work."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ class ModeWindow(Window):
     mode: State
 
 
-class Detection(_Strict):
+class FaultDetection(_Strict):
     """A source that is healthy at `after`, and unhealthy at most `within` seconds later."""
 
     source: str
@@ -74,7 +74,7 @@ class Expectations(_Strict):
     max_unwarned: Count | None = None
     stays: tuple[ModeWindow, ...] = ()
     reaches: tuple[ModeWindow, ...] = ()
-    unhealthy: tuple[Detection, ...] = ()
+    unhealthy: tuple[FaultDetection, ...] = ()
 
     @model_validator(mode="after")
     def _expects_something(self) -> Expectations:

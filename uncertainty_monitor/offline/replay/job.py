@@ -23,7 +23,7 @@ from uncertainty_monitor.offline.replay.output import GENERATOR
 from uncertainty_monitor.offline.replay.provenance import bag_identity
 from uncertainty_monitor.offline.replay.scoring import Score
 from uncertainty_monitor.offline.replay.truth import Truth, reader_of
-from uncertainty_monitor.offline.report import Exhibit, exhibit_of
+from uncertainty_monitor.offline.report import DriveReport, report_of
 from uncertainty_monitor.status import Status
 from uncertainty_monitor.wire import Layout, bundled, encode_diagnostics, encode_status, layout_of
 from uncertainty_monitor.wire.messages.encode import STATUS
@@ -49,7 +49,7 @@ class Task(NamedTuple):
 class Replayed(NamedTuple):
     """One bag: what the report shows of it, and its entry in summary.json."""
 
-    exhibit: Exhibit
+    report: DriveReport
     summary: dict[str, Any]
 
 
@@ -72,7 +72,7 @@ def replay_one(task: Task) -> Replayed:
                 "For a fault that lasts to the end, leave out +SECONDS"
             )
     summary = origin | bag_identity(task.path) | timeline.summary() | {"truth": score and score.summary()}
-    return Replayed(exhibit_of(timeline, score), summary)
+    return Replayed(report_of(timeline, score), summary)
 
 
 class _NoOutlet:
@@ -106,7 +106,7 @@ class _BagOutlet:
 
 
 class _ScoringOutlet:
-    """Holds the objects against labels, on their way to another outlet."""
+    """Scores the objects against labels, on their way to another outlet."""
 
     def __init__(self, outlet: Outlet, score: Score) -> None:
         self._outlet, self._score = outlet, score

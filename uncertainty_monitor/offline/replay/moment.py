@@ -1,4 +1,4 @@
-"""What the monitor had before it at one decision, small enough to keep for every intervention."""
+"""A snapshot of the monitor's inputs and tracks at one decision, small enough to keep for every intervention."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Picture(NamedTuple):
     tracks: Boxes
 
 
-class Sight(NamedTuple):
+class SourceFrame(NamedTuple):
     """One source's latest frame. `picture` is None for a 3D source."""
 
     boxes: Boxes
@@ -48,25 +48,25 @@ class Sight(NamedTuple):
 
 
 class Moment(NamedTuple):
-    """A decision, and what it rested on. `sights` are in the order of the status's sources."""
+    """A decision, and what it rested on. `frames` are in the order of the status's sources."""
 
     status: Status
     speed: float
     #: Its beliefs are left out, since the nearest are kept as boxes.
     view: View | None
     beliefs: Boxes
-    sights: list[Sight]
+    frames: list[SourceFrame]
 
 
 def capture(monitor: Monitor, status: Status) -> Moment:
     """The monitor's view as it gives this status."""
     state = monitor.scene.state
-    sights = [_sight(state, index, state.scene[0]) for index in range(len(state.sources))]
+    frames = [_source_frame(state, index, state.scene[0]) for index in range(len(state.sources))]
     if view := monitor.view:
         return Moment(
-            status, monitor.speed, view._replace(beliefs=view.beliefs[:0].copy()), _beliefs(view.beliefs), sights
+            status, monitor.speed, view._replace(beliefs=view.beliefs[:0].copy()), _beliefs(view.beliefs), frames
         )
-    return Moment(status, monitor.speed, None, Boxes(np.empty((0, 8), np.float32), 0), sights)
+    return Moment(status, monitor.speed, None, Boxes(np.empty((0, 8), np.float32), 0), frames)
 
 
 def _beliefs(beliefs: Records) -> Boxes:
@@ -75,15 +75,17 @@ def _beliefs(beliefs: Records) -> Boxes:
     return _boxes(placed["x"], placed["y"], *sizes, 0, placed["existence"], placed["label"], placed["fate"])
 
 
-def _sight(state: State, index: int, pose: Record) -> Sight:
+def _source_frame(state: State, index: int, pose: Record) -> SourceFrame:
     source, tracks = state.sources[index], state.tracks[: state.scene[0]["tracks"]]
     source_tracks, own = state.source_tracks[: len(tracks), index], tracks["space"] == source["space"]
     seen = source_tracks[own & (source_tracks["detected"] == source["time"])]
     sizes, verdict = (seen["length"], seen["width"]), (seen["score"], seen["label"], PUBLISHED)
     if source["in_image"]:
-        return Sight(_boxes(seen["x"], seen["y"], *sizes, 0, *verdict, in_image=True), _picture(source, tracks[own]))
+        return SourceFrame(
+            _boxes(seen["x"], seen["y"], *sizes, 0, *verdict, in_image=True), _picture(source, tracks[own])
+        )
     place = (seen["x"] - pose["ego_x"] + 1j * (seen["y"] - pose["ego_y"])) * np.exp(-1j * pose["ego_yaw"])
-    return Sight(_boxes(place.real, place.imag, *sizes, seen["yaw"] - pose["ego_yaw"], *verdict), None)
+    return SourceFrame(_boxes(place.real, place.imag, *sizes, seen["yaw"] - pose["ego_yaw"], *verdict), None)
 
 
 def _picture(camera: Record, tracks: Records) -> Picture:

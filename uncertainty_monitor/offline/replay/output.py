@@ -46,7 +46,7 @@ def check(out: Path, names: Sequence[str], bags: Sequence[Path]) -> None:
 
 
 def remove_stale(target: Path) -> None:
-    """Remove an earlier replay's file that this one has no successor for, lest it be taken for this one's."""
+    """Remove an earlier replay's file that this one does not write, so that it is not mistaken for current."""
     if not target.is_symlink() and starts_with_mark(target, _MARKS[target.name]) and not is_edited(target):
         target.unlink()
 

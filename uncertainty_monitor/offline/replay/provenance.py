@@ -1,4 +1,4 @@
-"""What was run, told well enough to run it again: the software, the parameters, the model and the bags."""
+"""What is needed to reproduce a run: the software, the parameters, the model and the bags."""
 
 from __future__ import annotations
 

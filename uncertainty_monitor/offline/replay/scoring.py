@@ -1,4 +1,4 @@
-"""A replay's published objects, held against labels."""
+"""A replay's published objects, scored against labels."""
 
 from __future__ import annotations
 
@@ -30,32 +30,32 @@ class Score:
     def __init__(self, truth: Truth, *, ready: bool = False) -> None:
         self._truth, self._ready = truth, ready
         self.counts = dict.fromkeys(("frames", "real", "misses", "ghosts", "unwarned"), 0)
-        self._unanswered = 0
+        self._errors_since_status = 0
         self._scores: list[NDArray[np.float64]] = []
         self._verdicts: list[NDArray[np.int8]] = []
 
     def objects(self, published: Detections) -> None:
         """Take a published frame."""
         rows, counts = published.rows, self.counts
-        judged = self._truth.judge(published, rows, np.nan_to_num(rows["score"]))
-        if judged and self._ready:
-            known, ghosts = judged.objects != UNKNOWN, int((judged.objects == GHOST).sum())
+        matches = self._truth.match(published, rows, np.nan_to_num(rows["score"]))
+        if matches and self._ready:
+            known, ghosts = matches.objects != UNKNOWN, int((matches.objects == GHOST).sum())
             counts["frames"] += 1
-            counts["real"] += int(known.sum()) - ghosts + len(judged.missed)
-            counts["misses"] += len(judged.missed)
+            counts["real"] += int(known.sum()) - ghosts + len(matches.missed)
+            counts["misses"] += len(matches.missed)
             counts["ghosts"] += ghosts
-            self._unanswered += ghosts + len(judged.missed)
+            self._errors_since_status += ghosts + len(matches.missed)
             known &= ~np.isnan(rows["score"])
             self._scores.append(rows["score"][known])
-            self._verdicts.append(judged.objects[known])
+            self._verdicts.append(matches.objects[known])
 
     def status(self, status: Status) -> None:
         """Take a status."""
-        self.counts["unwarned"] += self._unanswered * (status.mode is NOMINAL)
-        self._ready, self._unanswered = status.ready, 0
+        self.counts["unwarned"] += self._errors_since_status * (status.mode is NOMINAL)
+        self._ready, self._errors_since_status = status.ready, 0
 
     def outcomes(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The probability of each object that could be judged, and whether it was real."""
+        """The probability of each object that the labels cover, and whether it was real."""
         return np.concatenate([[], *self._scores]), np.concatenate([[], *self._verdicts])
 
     def summary(self) -> dict[str, Any]:

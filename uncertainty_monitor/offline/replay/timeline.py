@@ -31,7 +31,7 @@ _JUMP_NS = 10**9
 
 
 @dataclass(frozen=True)
-class Change:
+class ModeChange:
     """A change of mode or readiness. `time` is in seconds into the drive, and `stamp` on the bag's clock."""
 
     time: float
@@ -71,7 +71,7 @@ class Timeline:
     """Every status of a drive. Each holds until the next."""
 
     def __init__(self, sources: Sequence[str]) -> None:
-        self.changes: list[Change] = []
+        self.changes: list[ModeChange] = []
         self.escalations: list[Escalation] = []
         self.outages: dict[str, list[Outage]] = {name: [] for name in sources}
         self.last: Status | None = None
@@ -90,7 +90,7 @@ class Timeline:
             self._invalid_in_earlier_runs = self._invalid()
         seconds = self._elapsed / 1e9
         if last is None or mode != last.mode or ready != last.ready:
-            self.changes.append(Change(seconds, stamp, Mode(mode), ready, status.causes, _codes(status)))
+            self.changes.append(ModeChange(seconds, stamp, Mode(mode), ready, status.causes, _codes(status)))
             self._starting = ready and mode > Mode.NOMINAL and not (last and last.ready)
             if ready and last and last.ready and mode > last.mode:
                 self._escalate(status, seconds, monitor)

@@ -23,7 +23,7 @@ from uncertainty_monitor.wire import Kind, ObjectReader, kind_of
 #: Where our own bags have their labels, and the class of one that marks a place where the truth is unknown.
 TRUTH_TOPIC, IGNORE = "/ground_truth/objects", "ignore"
 REAL, GHOST, UNKNOWN = 1, 0, -1
-#: Metres within which an object is a label's, and within which one is excused by a label that is to be ignored.
+#: Metres within which an object matches a label, and within which an IGNORE label exempts it.
 MATCH_RADIUS, IGNORE_RADIUS = 2.0, 3.0
 #: Labels count for a frame whose stamp is this near to theirs, in nanoseconds.
 _NEAR = 25_000_000
@@ -35,7 +35,7 @@ _IGNORED = dict.fromkeys((IGNORE, "dontcare"), Label.UNDER_DRIVABLE.name.lower()
 reader_of = cache(ObjectReader)
 
 
-class Verdicts(NamedTuple):
+class Matches(NamedTuple):
     """One frame: REAL, GHOST or UNKNOWN for each object, and the labels that no object matched."""
 
     objects: NDArray[np.int8]
@@ -50,8 +50,8 @@ class Labels:
         self._stamps = [frame.stamp for frame in self._frames]
         self._used: set[int] = set()
 
-    def judge(self, published: Detections, boxes: Records, preference: NDArray[np.float64]) -> Verdicts | None:
-        """Hold boxes of the published frame against its labels, if it has any. Of two, the preferred box is matched."""
+    def match(self, published: Detections, boxes: Records, preference: NDArray[np.float64]) -> Matches | None:
+        """Match boxes of the published frame to its labels, if it has any. Of two, the preferred box is matched."""
         place = bisect_left(self._stamps, published.stamp - _NEAR)
         if place == len(self._stamps) or self._stamps[place] > published.stamp + _NEAR:
             return None
@@ -66,9 +66,9 @@ class Labels:
         real, targets = labels.rows[~ignored], _targets(boxes, preference, in_image=published.in_image)
         real["label"] = Label.CAR  # Place alone decides, so every label and target is of one Kind.
         matches = associate(real, targets, published.in_image)
-        verdicts = np.where(_excused(boxes, labels.rows[ignored], in_image=published.in_image), UNKNOWN, GHOST)
+        verdicts = np.where(_ignored(boxes, labels.rows[ignored], in_image=published.in_image), UNKNOWN, GHOST)
         verdicts[matches[matches >= 0]] = REAL
-        return Verdicts(verdicts.astype(np.int8), labels.rows[~ignored][matches < 0])
+        return Matches(verdicts.astype(np.int8), labels.rows[~ignored][matches < 0])
 
     @property
     def unused(self) -> int:
@@ -113,7 +113,7 @@ def _targets(boxes: Records, preference: NDArray[np.float64], *, in_image: bool)
     return targets
 
 
-def _excused(boxes: Records, ignored: Records, *, in_image: bool) -> NDArray[np.bool_]:
+def _ignored(boxes: Records, ignored: Records, *, in_image: bool) -> NDArray[np.bool_]:
     dx, dy = boxes["x"][:, None] - ignored["x"], boxes["y"][:, None] - ignored["y"]
     inside = (2 * abs(dx) <= ignored["length"]) & (2 * abs(dy) <= ignored["width"])
     return np.asarray((inside if in_image else np.hypot(dx, dy) <= IGNORE_RADIUS).any(axis=1))

@@ -1,4 +1,4 @@
-"""Expectations held against a replayed drive, and the verdicts as JUnit XML."""
+"""Expectations checked against a replayed drive, and the verdicts as JUnit XML."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from xml.etree import ElementTree as ET
 
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.files.checksum import XML_COMMENT, append_checksum
-from uncertainty_monitor.offline.replay.expect import ERROR_KEYS, Detection, Expectations, ModeWindow
+from uncertainty_monitor.offline.replay.expect import ERROR_KEYS, Expectations, FaultDetection, ModeWindow
 from uncertainty_monitor.offline.replay.output import GENERATOR
 from uncertainty_monitor.offline.replay.timeline import NOT_READY
 
@@ -35,7 +35,7 @@ class Verdict(NamedTuple):
         )
 
 
-def judge(entries: Sequence[Expectations], bag: str, drive: Drive | InputError) -> Iterator[Verdict]:
+def evaluate(entries: Sequence[Expectations], bag: str, drive: Drive | InputError) -> Iterator[Verdict]:
     """The verdicts of the entries that are for this bag."""
     for entry in (entry for entry in entries if not entry.bags or bag in entry.bags):
         for name, check in _checks(entry):
@@ -97,7 +97,7 @@ def _interventions(drive: Drive) -> int:
 
 def _errors(figure: str, drive: Drive) -> int:
     if not drive["truth"]["frames"]:
-        raise InputError("no frame was held against the labels")
+        raise InputError("no frame was compared with the labels")
     return int(drive["truth"][figure])
 
 
@@ -111,7 +111,7 @@ def _reaches(window: ModeWindow, drive: Drive) -> tuple[bool, str]:
     return any(state == window.mode for _, state in states), _told(states)
 
 
-def _detected(wanted: Detection, drive: Drive) -> tuple[bool, str]:
+def _detected(wanted: FaultDetection, drive: Drive) -> tuple[bool, str]:
     _check_covered(wanted.after + wanted.within, drive)
     for outage in drive["sources"][wanted.source]["outages"]:
         if (delay := outage["start"] - wanted.after) >= 0 and outage["start"] > 0:

@@ -14,8 +14,8 @@ from uncertainty_monitor.offline.replay.scoring import BINS, bin_of
 _THRESHOLDS = 1 / (1 + np.exp(-np.linspace(-12, 12, 1201)))
 
 
-class Tally(NamedTuple):
-    """Published objects that labels could judge."""
+class ScoreHistogram(NamedTuple):
+    """Published objects that the labels cover."""
 
     #: Shape (2, thresholds + 1): the ghosts and the real ones, by rising probability.
     ranked: NDArray[np.int64]
@@ -25,28 +25,28 @@ class Tally(NamedTuple):
     labels: int
 
 
-def tally_of(probabilities: NDArray[Any], real: NDArray[Any], labels: int) -> Tally:
+def histogram_of(probabilities: NDArray[Any], real: NDArray[Any], labels: int) -> ScoreHistogram:
     """Count one drive's objects."""
     probabilities = probabilities.clip(0, 1)
     ranks, bins = np.searchsorted(_THRESHOLDS, probabilities), bin_of(probabilities)
-    return Tally(
+    return ScoreHistogram(
         np.array([np.bincount(ranks[real == verdict], minlength=len(_THRESHOLDS) + 1) for verdict in (0, 1)]),
         np.array([np.bincount(bins, weights, BINS) for weights in (None, probabilities, real)], float),
         labels,
     )
 
 
-def curves_of(tallies: Sequence[Tally]) -> dict[str, Any] | None:
+def curves_of(histograms: Sequence[ScoreHistogram]) -> dict[str, Any] | None:
     """The curves of all these drives together. None without objects, and a curve that is undefined is None too."""
-    if not any(tally.ranked.any() for tally in tallies):
+    if not any(histogram.ranked.any() for histogram in histograms):
         return None
-    ranked, binned = np.sum([t.ranked for t in tallies], axis=0), np.sum([t.binned for t in tallies], axis=0)
+    ranked, binned = np.sum([t.ranked for t in histograms], axis=0), np.sum([t.binned for t in histograms], axis=0)
     ghosts, real = ranked[:, ranked.any(axis=0)][:, ::-1].cumsum(axis=1)
     counts, stated, found = binned[:, binned[0] > 0]
     reliability = _curve(stated / counts, found / counts, abs(stated - found).sum() / counts.sum())
     curves = {"reliability": reliability | {"counts": counts.astype(int).tolist()}, "roc": None, "precision": None}
     if real[-1]:
-        recall, precision = real / sum(tally.labels for tally in tallies), real / (real + ghosts)
+        recall, precision = real / sum(histogram.labels for histogram in histograms), real / (real + ghosts)
         area = np.diff(recall, prepend=0) @ precision
         curves["precision"] = _curve(np.append(0, recall), np.append(precision[0], precision), area)
     if real[-1] and ghosts[-1]:

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from uncertainty_monitor.offline.report.exhibit import Exhibit
+from uncertainty_monitor.offline.report.drive_report import DriveReport
 from uncertainty_monitor.policy.causes import Cause
 
 
-def totals(bags: Sequence[Mapping[str, Any]], exhibits: Sequence[Exhibit]) -> dict[str, Any]:
+def totals(bags: Sequence[Mapping[str, Any]], reports: Sequence[DriveReport]) -> dict[str, Any]:
     """The figures of these drives together, from their entries in summary.json. One that is unknown is None."""
     duration = sum(bag["duration"] for bag in bags)
     nominal = sum(bag["duration"] * (bag["time_share"]["NOMINAL"] or 0) for bag in bags)
@@ -20,16 +20,16 @@ def totals(bags: Sequence[Mapping[str, Any]], exhibits: Sequence[Exhibit]) -> di
         "duration": duration,
         "distance": sum(distances) if distances else None,
         "nominal": nominal / duration if duration else None,
-        "interventions": sum(len(exhibit.interventions) for exhibit in exhibits),
+        "interventions": sum(len(report.interventions) for report in reports),
         "stops": sum(bag["safe_stops"] for bag in bags),
         "errors": sum(truth["misses"] + truth["ghosts"] for truth in labelled) if labelled else None,
         "unwarned": sum(truth["unwarned"] for truth in labelled) if labelled else None,
     }
 
 
-def by_cause(exhibits: Sequence[Exhibit]) -> list[tuple[str, int]]:
+def by_cause(reports: Sequence[DriveReport]) -> list[tuple[str, int]]:
     """How many interventions each kind of cause began, the commonest first."""
-    every = (each for exhibit in exhibits for each in exhibit.interventions)
+    every = (each for report in reports for each in report.interventions)
     causes = (Cause.of(each.codes[0]) if each.codes else None for each in every)
     return Counter(cause.name.lower().replace("_", " ") if cause else "other" for cause in causes).most_common()
 

@@ -13,39 +13,39 @@ from uncertainty_monitor.offline.pages import write_page
 from uncertainty_monitor.offline.replay.moment import FATES
 from uncertainty_monitor.offline.replay.timeline import NOT_READY, STATES
 from uncertainty_monitor.offline.report.curves import curves_of
-from uncertainty_monitor.offline.report.exhibit import MAX_POINTS, Exhibit, chart_of, scene_of
+from uncertainty_monitor.offline.report.drive_report import MAX_POINTS, DriveReport, chart_of, scene_of
 from uncertainty_monitor.offline.report.figures import by_cause, differences, totals
 
 #: The generator that a tuning's own report names, which is how a later one knows it.
 TUNING_GENERATOR = "uncertainty-monitor tune"
-#: A page's drives share this many pictures of moments, and points of each curve, though each keeps the least.
+#: A page's drives share this many pictures of moments, and points of each curve, though each keeps a minimum.
 MOST_MOMENTS, _MOST_POINTS, _LEAST_POINTS = 2000, 50_000, 250
 
 
 class Compared(NamedTuple):
-    """The same bags under a second parameter set: its run_record, its entries as in summary.json, and its exhibits."""
+    """The same bags under a second parameter set: its run_record, its entries as in summary.json, and its reports."""
 
     run: Mapping[str, Any]
     bags: Sequence[Mapping[str, Any]]
-    exhibits: Sequence[Exhibit]
+    reports: Sequence[DriveReport]
 
 
 def write_report(
     path: Path,
     summary: Mapping[str, Any],
-    exhibits: Sequence[Exhibit],
+    reports: Sequence[DriveReport],
     *,
     tuning: Mapping[str, Any] | None = None,
     compared: Compared | None = None,
 ) -> None:
-    """Write the page for summary.json's content, and the exhibit of each bag in it."""
-    sets = [Compared(summary["run"], summary["bags"], exhibits), *filter(None, [compared])]
-    drives = [{bag["name"]: (bag, exhibit) for bag, exhibit in zip(s.bags, s.exhibits, strict=True)} for s in sets]
+    """Write the page for summary.json's content, and the report of each bag in it."""
+    sets = [Compared(summary["run"], summary["bags"], reports), *filter(None, [compared])]
+    drives = [{bag["name"]: (bag, report) for bag, report in zip(s.bags, s.reports, strict=True)} for s in sets]
     # Totals are side by side, so they must be of the same drives.
     shared = [name for name in drives[0] if name in drives[-1]]
-    every = [exhibit for each in sets for exhibit in each.exhibits]
+    every = [report for each in sets for report in each.reports]
     points = min(max(_MOST_POINTS // len(every), _LEAST_POINTS), MAX_POINTS)
-    moments = _fair_share([len(exhibit.interventions) for exhibit in every], MOST_MOMENTS)
+    moments = _fair_share([len(report.interventions) for report in every], MOST_MOMENTS)
     _write(
         path,
         "report.html.j2",
@@ -66,12 +66,12 @@ def write_tuning_report(path: Path, tuning: Mapping[str, Any]) -> None:
     _write(path, "tune.html.j2", {"generator": TUNING_GENERATOR}, tuning=tuning)
 
 
-def _overview(run: Mapping[str, Any], bags: list[Mapping[str, Any]], exhibits: list[Exhibit]) -> dict[str, Any]:
+def _overview(run: Mapping[str, Any], bags: list[Mapping[str, Any]], reports: list[DriveReport]) -> dict[str, Any]:
     return {
         "run": run,
-        "totals": totals(bags, exhibits),
-        "causes": by_cause(exhibits),
-        "curves": curves_of([exhibit.tally for exhibit in exhibits if exhibit.tally]),
+        "totals": totals(bags, reports),
+        "causes": by_cause(reports),
+        "curves": curves_of([report.tally for report in reports if report.tally]),
     }
 
 
@@ -84,17 +84,17 @@ def _fair_share(wants: Sequence[int], total: int) -> int:
     return max(wants)
 
 
-def _drive(bag: Mapping[str, Any], exhibit: Exhibit, points: int, moments: int) -> dict[str, Any]:
-    interventions = exhibit.interventions
-    gravest = sorted(range(len(interventions)), key=lambda n: (-interventions[n].mode, -interventions[n].seconds))
-    data = chart_of(exhibit, points) | {
+def _drive(bag: Mapping[str, Any], report: DriveReport, points: int, moments: int) -> dict[str, Any]:
+    interventions = report.interventions
+    by_severity = sorted(range(len(interventions)), key=lambda n: (-interventions[n].mode, -interventions[n].seconds))
+    data = chart_of(report, points) | {
         "duration": bag["duration"],
         "changes": [
             [change["time"], change["mode"] if change["ready"] else NOT_READY, change["causes"]]
             for change in bag["mode_changes"]
         ],
         "interventions": [[each.time, each.mode.name, each.causes] for each in interventions],
-        "moments": {n: scene_of(moment) for n in gravest[:moments] if (moment := interventions[n].moment)},
+        "moments": {n: scene_of(moment) for n in by_severity[:moments] if (moment := interventions[n].moment)},
     }
     return {"bag": bag, "interventions": interventions, "data": data}
 

@@ -1,4 +1,4 @@
-"""A simulated drive: a world, the sensors that look at it, and a scenario that says what befalls them."""
+"""A simulated drive: a world, the sensors that look at it, and a scenario with their faults and weather."""
 
 from uncertainty_monitor.offline.simulate.demo import DEMO, NOTICE, write_demo
 from uncertainty_monitor.offline.simulate.scenario import Scenario, record

@@ -9,28 +9,28 @@ from uncertainty_monitor.belief.model import Model, settings_of
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.offline.simulate.catalogue import FAULT_FREE, KINDS, SENSORS, Trip, trip
-from uncertainty_monitor.offline.simulate.guards import Monitored, Watchdog
-from uncertainty_monitor.offline.simulate.loop import Outcome, drive_trip, oscillates
+from uncertainty_monitor.offline.simulate.loop import TripOutcome, drive_trip, oscillates
 from uncertainty_monitor.offline.simulate.scenario import Scenario
+from uncertainty_monitor.offline.simulate.supervisors import Monitored, Watchdog
 
 MONITOR = "monitor"
 #: Whether each baseline's planner gets every source's objects, or those of the best source that is alive.
 WATCHDOGS = {"watchdog_best": False, "watchdog_every": True}
-GUARDS = (MONITOR, *WATCHDOGS)
+SUPERVISORS = (MONITOR, *WATCHDOGS)
 #: What fits the street and the length of a trip.
 _LIMITS = {"max_speed": 50, "reaction_time": 5, "width": 4}
 
 
 class Result(NamedTuple):
-    """A trip's outcome under each of GUARDS."""
+    """A trip's outcome under each of SUPERVISORS."""
 
     trip: Trip
-    outcomes: dict[str, Outcome]
+    outcomes: dict[str, TripOutcome]
 
     @property
     def collided_only_with_monitor(self) -> bool:
         """Whether the monitored vehicle collided, and neither watchdog's did."""
-        return [guard for guard, outcome in self.outcomes.items() if outcome.impact_speed] == [MONITOR]
+        return [supervisor for supervisor, outcome in self.outcomes.items() if outcome.impact_speed] == [MONITOR]
 
 
 def for_simulator(users: Config | None) -> Config:
@@ -55,7 +55,7 @@ def for_simulator(users: Config | None) -> Config:
 
 
 def _detectors(config: Config) -> dict[str, object]:
-    """What a model depends on, which views are not, and the topics, which tell ours from a real rig's of one name."""
+    """The settings that a model depends on, and the topics, which tell our sources from real ones of the same name."""
     return {name: (config.sources[name].topic, settings) for name, settings in settings_of(config).items()}
 
 
@@ -66,13 +66,13 @@ def for_trip(config: Config, this: Trip) -> Config:
 
 
 def run_trip(config: Config, model: Model | None, seed: int, number: int) -> Result:
-    """One scenario under every guard."""
+    """One scenario under every supervisor."""
     this = trip(seed, number, config.vehicle)
-    guard = Monitored(for_trip(config, this), model, this.scenario.types())
-    return beside_watchdogs(this, config, drive_trip(this, config.vehicle, guard))
+    supervisor = Monitored(for_trip(config, this), model, this.scenario.types())
+    return beside_watchdogs(this, config, drive_trip(this, config.vehicle, supervisor))
 
 
-def beside_watchdogs(this: Trip, config: Config, monitored: Outcome) -> Result:
+def beside_watchdogs(this: Trip, config: Config, monitored: TripOutcome) -> Result:
     """Add the baselines to the monitor's outcome."""
     topics = [sensor.topic for sensor in this.scenario.sensors]
     others = {
@@ -92,14 +92,19 @@ def summarise(results: Sequence[Result]) -> dict[str, Any]:
 
 
 def _figures(results: Sequence[Result]) -> dict[str, Any]:
-    """Times are compared where no guard had a collision. A trip that ran out of time counts with all of it."""
+    """Times are compared where no supervisor had a collision. A trip that ran out of time counts with all of it."""
     unharmed = [result for result in results if not any(each.impact_speed for each in result.outcomes.values())]
-    seconds = {guard: sum(result.outcomes[guard].seconds for result in unharmed) for guard in GUARDS}
+    seconds = {
+        supervisor: sum(result.outcomes[supervisor].seconds for result in unharmed) for supervisor in SUPERVISORS
+    }
     monitored = [result.outcomes[MONITOR] for result in results]
     intervened = sum(bool(outcome.changes) for outcome in monitored)
     return {
         "scenarios": len(results),
-        "collisions": {guard: sum(bool(each.outcomes[guard].impact_speed) for each in results) for guard in GUARDS},
+        "collisions": {
+            supervisor: sum(bool(each.outcomes[supervisor].impact_speed) for each in results)
+            for supervisor in SUPERVISORS
+        },
         "collisions_only_with_monitor": sum(result.collided_only_with_monitor for result in results),
         "longer_than_quicker_watchdog": seconds[MONITOR] / min(map(seconds.__getitem__, WATCHDOGS)) - 1
         if unharmed
@@ -125,6 +130,6 @@ def _described(result: Result) -> dict[str, Any]:
         "oscillated": oscillates(changes),
         "changes": [change._asdict() | {"mode": change.mode.name} for change in changes],
     } | {
-        guard: {"seconds": outcome.seconds, "arrived": outcome.arrived, "impact_speed": outcome.impact_speed}
-        for guard, outcome in result.outcomes.items()
+        supervisor: {"seconds": outcome.seconds, "arrived": outcome.arrived, "impact_speed": outcome.impact_speed}
+        for supervisor, outcome in result.outcomes.items()
     }

@@ -64,9 +64,9 @@ _HAZARDS = ("pedestrian", "stopped_car")
 FAULT_FREE = ("clear", *_HAZARDS)
 KINDS = (*FAULT_FREE, "fog", "glare", *injection.KINDS, "lost")
 #: The fault-free kinds come up twice, which makes them one in three.
-_ROUND = (*KINDS, *FAULT_FREE)
+_CYCLE = (*KINDS, *FAULT_FREE)
 #: Seconds: a trip at cruising speed, and the most that it may take.
-_TRIP, _GIVE_UP = 15.0, 60.0
+_TRIP, _TIME_LIMIT = 15.0, 60.0
 _KERB = 5.5
 #: The shares of trips that have bends, and that publish their route.
 _WITH_BENDS, _WITH_PLAN = 0.5, 0.5
@@ -85,13 +85,13 @@ class Trip(NamedTuple):
 
 def trip(seed: int, number: int, vehicle: Vehicle) -> Trip:
     """The scenario of this number, which is the same however many are run."""
-    random, kind = np.random.default_rng([seed, number]), _ROUND[number % len(_ROUND)]
+    random, kind = np.random.default_rng([seed, number]), _CYCLE[number % len(_CYCLE)]
     speed, start = vehicle.max_speed * random.uniform(0.45, 0.8), random.uniform(3.0, 5.0)
     end, meeting = start + random.uniform(5.0, 8.0), start + random.uniform(3.5, 6.0)
     hazards = _HAZARDS if kind == "lost" else FAULT_FREE
     hazard = kind if kind in FAULT_FREE else hazards[random.integers(len(hazards))]
     lead = _lead(hazard, random, speed, speed * meeting, vehicle)
-    scenario = Scenario(_GIVE_UP, SENSORS, speed, int(random.integers(2**62)), follows=False, lead=lead)
+    scenario = Scenario(_TIME_LIMIT, SENSORS, speed, int(random.integers(2**62)), follows=False, lead=lead)
     if kind == "fog":
         scenario = replace(scenario, fog_from=start - 1, fog_until=end + 1, fog_density=random.uniform(0.5, 1.0))
     elif kind == "lost":

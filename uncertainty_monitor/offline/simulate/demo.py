@@ -11,7 +11,7 @@ from uncertainty_monitor.files.destination import (
     check_unedited,
     staged,
     starts_with_mark,
-    write_sealed,
+    write_with_checksum,
 )
 from uncertainty_monitor.offline.inject.injection import Injection
 from uncertainty_monitor.offline.replay.output import SUMMARY
@@ -40,5 +40,5 @@ def write_demo(folder: Path) -> tuple[Path, Path]:
     check_unedited(parameters)
     with staged(folder) as new:
         record(DEMO, new / bag.name)
-        write_sealed(new / parameters.name, dump(DEMO.config(), [_MARK, NOTICE]))
+        write_with_checksum(new / parameters.name, dump(DEMO.config(), [_MARK, NOTICE]))
     return bag, parameters

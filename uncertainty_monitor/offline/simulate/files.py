@@ -18,7 +18,7 @@ from uncertainty_monitor.files.destination import (
     check_unedited,
     staged,
     starts_with_mark,
-    write_sealed,
+    write_with_checksum,
 )
 from uncertainty_monitor.offline.simulate.catalogue import Trip
 from uncertainty_monitor.offline.simulate.scenario import GENERATOR, record
@@ -58,7 +58,7 @@ def check(out: Path, number: int | None, params: Path | None) -> None:
 def write_parameters(folder: Path, config: Config, name: str = PARAMETERS) -> Path:
     """Write the parameters that the monitor had, for `replay` and the node."""
     portable = config.model_copy(update={"model": str(Path(config.model).resolve())}) if config.model else config
-    write_sealed(folder / name, dump(portable, [_MARKS[".yaml"]]))
+    write_with_checksum(folder / name, dump(portable, [_MARKS[".yaml"]]))
     return folder / name
 
 

@@ -1,4 +1,4 @@
-"""The closed loop: detectors, a guard, the planner and the vehicle, whose speed decides what is detected next."""
+"""The closed loop: detectors, a supervisor, the planner and the vehicle, whose speed decides what is detected next."""
 
 from __future__ import annotations
 
@@ -10,65 +10,65 @@ from uncertainty_monitor.bags.bag import Message
 from uncertainty_monitor.config.constants import REST
 from uncertainty_monitor.config.schema import Vehicle
 from uncertainty_monitor.offline.simulate.catalogue import Trip
-from uncertainty_monitor.offline.simulate.guards import Guard
 from uncertainty_monitor.offline.simulate.scenario import EPOCH_NS, ODOMETRY_PERIOD, ODOMETRY_TOPIC
+from uncertainty_monitor.offline.simulate.supervisors import Supervisor
 from uncertainty_monitor.offline.simulate.world.vehicle import Chassis, Planner
 from uncertainty_monitor.status import NOMINAL, Mode
 
-#: Seconds for which the vehicle keeps its speed, since no guard is ready at once.
+#: Seconds for which the vehicle keeps its speed, since no supervisor is ready at once.
 RUN_UP = 2.0
 #: The mode oscillates if it turns this many times within this many seconds, by either rule.
 _OSCILLATIONS = ((4, 3.0), (5, 10.0))
 
 
-class Change(NamedTuple):
-    """The mode from `time` seconds on, and its gravest cause."""
+class ModeStep(NamedTuple):
+    """The mode from `time` seconds on, and its most severe cause."""
 
     time: float
     mode: Mode
     cause: str
 
 
-class Outcome(NamedTuple):
+class TripOutcome(NamedTuple):
     """How a trip went. It ends on arrival, in a collision, or when time is up."""
 
     seconds: float
     arrived: bool
     #: In m/s, or 0 if there was no collision. Being walked into while at rest is none.
     impact_speed: float
-    changes: tuple[Change, ...]
+    changes: tuple[ModeStep, ...]
 
 
-def drive_trip(trip: Trip, vehicle: Vehicle, guard: Guard, log: list[Message] | None = None) -> Outcome:
+def drive_trip(trip: Trip, vehicle: Vehicle, supervisor: Supervisor, log: list[Message] | None = None) -> TripOutcome:
     """Drive it once. `log` is given every message."""
     scenario, world = trip.scenario, trip.scenario.world()
     chassis, planner = Chassis(vehicle, scenario.speed, ODOMETRY_PERIOD), Planner(vehicle, scenario.speed, world.road)
     positions: list[float] = []
-    changes: list[Change] = []
+    changes: list[ModeStep] = []
     for topic, now, data in scenario.messages(world):
-        guard.take(topic, now, data)
+        supervisor.take(topic, now, data)
         if log is not None:
             log.append((topic, now, data))
         if topic != ODOMETRY_TOPIC:
             continue
         positions.append(world.position)
-        mode, limit, causes = guard.verdict(now)
-        for frame in guard.frames:
+        mode, limit, causes = supervisor.verdict(now)
+        for frame in supervisor.frames:
             time = (frame.stamp - EPOCH_NS) / 1e9
             planner.see(frame.rows, time, _position_at(positions, time))
-        guard.frames.clear()
+        supervisor.frames.clear()
         if world.time < RUN_UP:
             continue
         if mode is not (changes[-1].mode if changes else NOMINAL):
-            changes.append(Change(round(world.time, 2), mode, causes[0] if causes else ""))
+            changes.append(ModeStep(round(world.time, 2), mode, causes[0] if causes else ""))
         if world.speed >= REST and world.touches(vehicle.front, vehicle.width):
-            return Outcome(world.time, arrived=False, impact_speed=world.speed, changes=tuple(changes))
+            return TripOutcome(world.time, arrived=False, impact_speed=world.speed, changes=tuple(changes))
         if world.position >= trip.length:
             seconds = world.time - (world.position - trip.length) / world.speed
-            return Outcome(seconds, arrived=True, impact_speed=0.0, changes=tuple(changes))
+            return TripOutcome(seconds, arrived=True, impact_speed=0.0, changes=tuple(changes))
         chassis.follow(planner.speed(world.time, world.position, chassis), limit)
         world.speed = chassis.speed
-    return Outcome(world.time, arrived=False, impact_speed=0.0, changes=tuple(changes))
+    return TripOutcome(world.time, arrived=False, impact_speed=0.0, changes=tuple(changes))
 
 
 def _position_at(positions: Sequence[float], time: float) -> float:
@@ -78,10 +78,10 @@ def _position_at(positions: Sequence[float], time: float) -> float:
     return before + share * (positions[int(step) + 1] - before) if share else before
 
 
-def oscillates(changes: Sequence[Change]) -> bool:
+def oscillates(changes: Sequence[ModeStep]) -> bool:
     """Whether the mode goes back and forth: it turns four times within 3 s, or five times within 10 s.
 
-    A turn is a change that goes the other way from the one before, or the first change. The cause is no excuse.
+    A turn is a change that goes the other way from the one before, or the first change. Causes are ignored.
     """
     rises = [after > before for before, after in pairwise([NOMINAL, *(change.mode for change in changes)])]
     turns = [change.time for n, change in enumerate(changes) if n == 0 or rises[n] != rises[n - 1]]

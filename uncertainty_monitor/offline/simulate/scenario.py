@@ -1,4 +1,4 @@
-"""What befalls the sensors and when, and the recording of such a drive as a bag."""
+"""A drive's sensors, faults and weather, and its recording as a bag."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _PLAN_TYPES = {PLAN_TOPIC: "nav_msgs/msg/Path", TF: "tf2_msgs/msg/TFMessage"}
 #: A plan goes out with one in this many odometry messages. It covers these seconds, or these metres if that is more.
 _PLAN_EVERY, _PLAN_SECONDS, _PLAN_METRES = 5, 10.0, 100.0
 EPOCH_NS = 1_700_000_000 * 10**9
-_FOG_ROLLS_IN, _HEADWAY = 2.0, 24.0
+_FOG_RAMP, _HEADWAY = 2.0, 24.0
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Scenario:
 
     def fog(self, time: float) -> float:
         """How thick the fog is, from 0 to 1."""
-        return self.fog_density * min(max(min(time - self.fog_from, self.fog_until - time) / _FOG_ROLLS_IN, 0.0), 1.0)
+        return self.fog_density * min(max(min(time - self.fog_from, self.fog_until - time) / _FOG_RAMP, 0.0), 1.0)
 
     def types(self) -> dict[str, str]:
         """Each topic's message type."""

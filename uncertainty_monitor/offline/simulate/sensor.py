@@ -11,7 +11,7 @@ import numpy as np
 
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.detections import DETECTION, Label, Record, Records
-from uncertainty_monitor.offline.simulate.chance import branch, normal, spell, uniform
+from uncertainty_monitor.offline.simulate.keyed_random import branch, normal, persistent_key, uniform
 from uncertainty_monitor.offline.simulate.world.occlusion import occluded
 from uncertainty_monitor.offline.simulate.world.road import to_road, to_vehicle
 from uncertainty_monitor.offline.simulate.world.street import LEAD, SIZES, World
@@ -112,18 +112,20 @@ def _detect(
         in_lane = abs(to_road(road, position, box.x, box.y)[1]) < _LANE
         usual = sensor.misses_in_lane if in_lane else sensor.misses_aside
         if not _is_missed(box, sensor, usual, key, branch(common, box["index"]), frame, max(fog, glare)):
-            _blur(box, sensor, key, frame, max(fog, glare))
+            _add_noise(box, sensor, key, frame, max(fog, glare))
             boxes[count] = box
             count += 1
     for slot in range(slots + 1):
         chance = sensor.ghosts_shared if slot == slots else (sensor.ghosts - sensor.ghosts_shared) / slots
-        key, age = spell(branch(common, -2) if slot == slots else branch(own, -2 - slot), frame, sensor.ghosts_last)
+        key, age = persistent_key(
+            branch(common, -2) if slot == slots else branch(own, -2 - slot), frame, sensor.ghosts_last
+        )
         if uniform(key, 0) <= chance:
             box, travelled = boxes[count], age * sensor.period * speed
             ahead, left = _ghost_place(sensor, key, road, position - travelled)
             box.x, box.y, box.yaw = to_vehicle(road, position, ahead - travelled, left)
             if not sensor.ghosts_in_view or _is_in_view(sensor, box.x, box.y):
-                _imagine(box, sensor, key, branch(branch(own, key), frame))
+                _fill_ghost(box, sensor, key, branch(branch(own, key), frame))
                 count += 1
     return boxes[:count]
 
@@ -136,16 +138,16 @@ def _is_in_view(sensor: Record, x: float, y: float) -> bool:
 @compiled
 def _is_missed(box: Record, sensor: Record, usual: float, key: int, common: int, frame: int, fog: float) -> bool:
     shared, far = usual * sensor.misses_shared, sensor.far_misses * (math.hypot(box.x, box.y) / sensor.range) ** 3
-    own_draw = uniform(spell(branch(key, _MISSES), frame, sensor.misses_last)[0], 0)
-    common_draw = uniform(spell(common, frame, sensor.misses_last)[0], 0)
+    own_draw = uniform(persistent_key(branch(key, _MISSES), frame, sensor.misses_last)[0], 0)
+    common_draw = uniform(persistent_key(common, frame, sensor.misses_last)[0], 0)
     return bool(own_draw <= usual - shared + far + _FOG_MISSES * fog or common_draw <= shared)
 
 
 @compiled
-def _blur(box: Record, sensor: Record, key: int, frame: int, fog: float) -> None:
+def _add_noise(box: Record, sensor: Record, key: int, frame: int, fog: float) -> None:
     farness, draws = math.hypot(box.x, box.y) / sensor.range, branch(branch(key, _JITTER), frame)
     score, spread = sensor.score - sensor.far_score_loss * farness**2, _SCORE_NOISE
-    if uniform(spell(branch(key, _WEAKNESS), frame, sensor.misses_last)[0], 0) <= sensor.weak * farness**1.5:
+    if uniform(persistent_key(branch(key, _WEAKNESS), frame, sensor.misses_last)[0], 0) <= sensor.weak * farness**1.5:
         score, spread = sensor.ghost_score, sensor.ghost_score_spread
     box.score = _bounded(score + fog * (_FOG_SCORE - score) + spread * normal(draws, 0))
     box.x += sensor.noise * (1 + _FOG_NOISE * fog) * normal(draws, 1)
@@ -172,7 +174,7 @@ def _ghost_place(sensor: Record, key: int, road: Records, position: float) -> tu
 
 
 @compiled
-def _imagine(box: Record, sensor: Record, key: int, draws: int) -> None:
+def _fill_ghost(box: Record, sensor: Record, key: int, draws: int) -> None:
     """Fill in a ghost at the box's place. `key` is the same while it lasts, and `draws` is new in each frame."""
     is_car = uniform(key, 2) < 0.5  # noqa: PLR2004
     box.x += sensor.noise * normal(draws, 0)

@@ -1,4 +1,4 @@
-"""Optuna's search for the policy. It moves only what decides about doubtful objects, so no failure is met later."""
+"""Optuna's search for the policy. It varies only the thresholds for uncertain objects, so no fault response changes."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ import numpy as np
 import optuna
 
 from uncertainty_monitor.config.schema import Policy
-from uncertainty_monitor.offline.tuning.tape import Outcome, total
+from uncertainty_monitor.offline.tuning.policy_log import PolicyScore, total
 
 #: Each policy's outcome on each drive.
-Trying = Callable[[Sequence[Policy]], list[list[Outcome]]]
+Trying = Callable[[Sequence[Policy]], list[list[PolicyScore]]]
 #: Trials are asked for this many at a time, however many cores there are, so that the result is the same everywhere.
 _BATCH = 20
 #: The share of the trials that is drawn at random, which is what maps out the curve.
@@ -24,11 +24,11 @@ _LEAST_FRINGE, _WIDEST_FRINGE = 1.0, 5.0
 
 
 class Trial(NamedTuple):
-    """A policy, and what it made of each drive and of all together."""
+    """A policy, and its score on each drive and on all together."""
 
     policy: Policy
-    drives: list[Outcome]
-    overall: Outcome
+    drives: list[PolicyScore]
+    overall: PolicyScore
     #: The availability that 19 of 20 new drives should reach.
     assured: float
 
@@ -39,11 +39,16 @@ def search(given: Policy, trying: Trying, availability: float, count: int) -> li
     sampler = optuna.samplers.TPESampler(n_startup_trials=int(_EXPLORING * count), seed=0)
     study = optuna.create_study(sampler=sampler)
 
-    boldest = {"defensive_threshold": 1.0, "nominal_threshold": 0.95, "object_threshold": 0.5, "fringe": _LEAST_FRINGE}
-    first = [given, given.model_copy(update=boldest)]
+    least_cautious = {
+        "defensive_threshold": 1.0,
+        "nominal_threshold": 0.95,
+        "object_threshold": 0.5,
+        "fringe": _LEAST_FRINGE,
+    }
+    first = [given, given.model_copy(update=least_cautious)]
     outcomes = trying(first)
 
-    def judged(policies: Sequence[Policy], tried: list[list[Outcome]]) -> list[Trial]:
+    def judged(policies: Sequence[Policy], tried: list[list[PolicyScore]]) -> list[Trial]:
         return [
             Trial(policy, drives, total(drives), total(drives).availability - _MARGIN * _spread(drives, outcomes[1]))
             for policy, drives in zip(policies, tried, strict=True)
@@ -71,39 +76,42 @@ def _suggest(trial: optuna.Trial, given: Policy) -> Policy:
     return Policy.model_validate(given.model_dump() | changes)
 
 
-def _spread(drives: Sequence[Outcome], boldest: Sequence[Outcome]) -> float:
-    """How far a new drive may differ in the share of it that this policy costs, beyond what the boldest does."""
-    moved = [(drive, bold) for drive, bold in zip(drives, boldest, strict=True) if drive.distance]
+def _spread(drives: Sequence[PolicyScore], least_cautious: Sequence[PolicyScore]) -> float:
+    """How far a new drive may differ in the share of it that this policy costs, beyond what the least cautious does."""
+    moved = [(drive, other) for drive, other in zip(drives, least_cautious, strict=True) if drive.distance]
     if len(moved) <= 1:
         return 0.0
-    costs, distances = np.array([(bold.availability - drive.availability, drive.distance) for drive, bold in moved]).T
+    costs, distances = np.array([(other.availability - drive.availability, drive.distance) for drive, other in moved]).T
     variance = np.average((costs - np.average(costs, weights=distances)) ** 2, weights=distances)
     return math.sqrt(variance * (len(moved) + 1) / (len(moved) - 1))
 
 
 def _loss(trial: Trial, availability: float) -> float:
-    """The harm, squeezed below 1. Too little availability is worse than any harm, and has its own slope."""
-    shortfall, harm = availability - trial.assured, trial.overall.harm
-    return 1 + shortfall if shortfall > 0 else harm / (1 + harm)
+    """The cost, mapped below 1. Too little availability is worse than any cost, and has its own slope."""
+    shortfall, cost = availability - trial.assured, trial.overall.cost
+    return 1 + shortfall if shortfall > 0 else cost / (1 + cost)
 
 
 def best(trials: Sequence[Trial], availability: float) -> Trial | None:
-    """The least harm at that availability. Of equals, the least change, since no evidence asks for more."""
+    """The least cost at that availability. Of equals, the least change, since no evidence asks for more."""
     given = trials[0].policy.model_dump()
 
     def rank(trial: Trial) -> tuple[int, float]:
-        return round(trial.overall.harm), sum(abs(value - given[name]) for name, value in trial.policy)
+        return round(trial.overall.cost), sum(abs(value - given[name]) for name, value in trial.policy)
 
     return min((trial for trial in trials if trial.assured >= availability), key=rank, default=None)
 
 
 def switches_off(trial: Trial, trials: Sequence[Trial]) -> bool:
     """Whether it gives up warnings that the given policy gave, and keeps none beyond the least cautious policy's."""
-    given, boldest = trials[0].overall, trials[1].overall
-    return given.unwarned < boldest.unwarned <= trial.overall.unwarned and trial.overall.nominal >= boldest.nominal
+    given, least_cautious = trials[0].overall, trials[1].overall
+    return (
+        given.unwarned < least_cautious.unwarned <= trial.overall.unwarned
+        and trial.overall.nominal >= least_cautious.nominal
+    )
 
 
-def front(trials: Sequence[Trial]) -> list[Trial]:
+def pareto_front(trials: Sequence[Trial]) -> list[Trial]:
     """Those that no other beats on both counts, by rising availability."""
     kept: list[Trial] = []
     for trial in sorted(trials, key=lambda trial: (-trial.overall.availability, trial.overall.unwarned)):

@@ -13,7 +13,7 @@ from uncertainty_monitor.config import params
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.files.checksum import dump_json
-from uncertainty_monitor.files.destination import staged, starts_with_mark, write_sealed
+from uncertainty_monitor.files.destination import staged, starts_with_mark, write_with_checksum
 from uncertainty_monitor.offline.fitting import store as fitted
 
 FORMAT, VERSION = "uncertainty_monitor tuning", 1
@@ -25,7 +25,7 @@ class _Figures(BaseModel):
     stops: int
 
 
-class _Drive(BaseModel):
+class _DriveFigures(BaseModel):
     path: str
     before: _Figures
     after: _Figures
@@ -50,7 +50,7 @@ class _Record(BaseModel):
     before: _Figures
     after: _Figures
     changes: list[_Change]
-    drives: list[_Drive]
+    drives: list[_DriveFigures]
     bound: str
     policy: dict[str, bool | float]
 
@@ -83,7 +83,7 @@ def write(out: Path, config: Config, record: dict[str, Any], node: str) -> None:
             shutil.copyfile(config.model, folder / beside)
             config = config.model_copy(update={"model": beside})
             notes += fitted.model_notes(folder / beside)
-        write_sealed(folder / out.name, params.dump(config, notes, node))
+        write_with_checksum(folder / out.name, params.dump(config, notes, node))
         dump_json(folder / record_path(out).name, record, indent=None)
         write_tuning_report(folder / report_path(out).name, record)
 

@@ -46,7 +46,7 @@ _DETOUR = 2.0
 
 
 class Lead(NamedTuple):
-    """The road user that the vehicle has to mind. It sets off `wait` seconds after the vehicle has passed `cue`."""
+    """The road user that the vehicle must avoid. It sets off `wait` seconds after the vehicle has passed `cue`."""
 
     label: Label
     x: float

@@ -13,7 +13,7 @@ from uncertainty_monitor.offline.simulate.world.road import to_road
 
 #: In m/s², and the brakes' most as a multiple of the deceleration that stopping distances count on.
 _ACCELERATION, _FULL_BRAKING = 1.5, 2.0
-#: The planner minds objects of this score, and pedestrians this many metres beside the vehicle, who may step out.
+#: The planner brakes for objects of this score, and pedestrians this many metres beside the vehicle, who may step out.
 _LEAST_SCORE, _KERBSIDE = 0.4, 3.5
 #: An obstacle counts once it has been reported for this long, and is remembered for this long.
 _CONFIRMED_AFTER, _MEMORY = 0.15, 0.6
@@ -36,7 +36,7 @@ class Chassis:
         return sum(self._pending) * self._step + self.speed * self._lag
 
     def follow(self, wanted: float, limit: float) -> None:
-        """Move on a step. The planner's wish may take full braking, and the limit takes the usual deceleration."""
+        """Move on a step. The planner's speed may take full braking, and the limit takes the usual deceleration."""
         aim, braking = self._aim, self._vehicle.deceleration * self._step
         self._aim = min(aim + _ACCELERATION * self._step, max(wanted, aim - _FULL_BRAKING * braking))
         self._aim = min(self._aim, max(limit, aim - braking))
@@ -81,7 +81,7 @@ class Planner:
 
 @compiled
 def _in_the_way(objects: Records, road: Records, position: float, half_width: float, margin: float) -> list[float]:
-    """The metres along the road to the near end of each object that the planner minds."""
+    """The metres along the road to the near end of each object that the planner brakes for."""
     ends = []
     for box in objects:
         ahead, left = to_road(road, position, box.x, box.y)

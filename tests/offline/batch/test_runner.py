@@ -9,7 +9,7 @@ from tests.offline.batch.jobs import obey
 from tests.offline.recordings import CLEAR, contents, simulated, write_mcap
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.offline.batch import cluster
-from uncertainty_monitor.offline.batch.fleet import Fleet, JobError
+from uncertainty_monitor.offline.batch.runner import BatchRunner, JobError
 from uncertainty_monitor.offline.inject.injection import parse
 from uncertainty_monitor.offline.replay.run import replay
 
@@ -31,33 +31,37 @@ def dask(tmp_path_factory):
 
 
 @pytest.fixture(params=["here", "cluster"])
-def fleet(request):
-    with Fleet(jobs=2) if request.param == "here" else Fleet(request.getfixturevalue("dask").scheduler_address) as made:
+def runner(request):
+    with (
+        BatchRunner(jobs=2)
+        if request.param == "here"
+        else BatchRunner(request.getfixturevalue("dask").scheduler_address) as made
+    ):
         yield made
 
 
-def test_a_bad_item_costs_only_itself_and_the_fleet_goes_on(fleet):
+def test_a_bad_item_costs_only_itself_and_the_runner_goes_on(runner):
     shares = []
-    first, crashed, refused, raised, last = fleet.map(obey, ["a", "crash", "refuse", "raise", "b"], shares.append)
+    first, crashed, refused, raised, last = runner.map(obey, ["a", "crash", "refuse", "raise", "b"], shares.append)
     assert (first, last, shares) == ("a", "b", [0.2, 0.4, 0.6, 0.8, 1])
     assert (type(crashed), str(crashed)) == (JobError, "the process that worked on it died (Killed)")
     assert (type(refused), str(refused)) == (InputError, "refused")
     assert (type(raised), str(raised)) == (JobError, "KeyError: 'raise'")
-    assert fleet.map(obey, ["c", "d"]) == ["c", "d"]
+    assert runner.map(obey, ["c", "d"]) == ["c", "d"]
 
 
 def test_one_item_or_one_job_starts_no_process():
-    with Fleet() as fleet, Fleet(jobs=1) as serial:
-        assert fleet.map(obey, ["pid"]) + serial.map(obey, ["pid", "pid"]) == [os.getpid()] * 3
-        assert str(fleet.map(Path.read_text, [Path("absent")])[0]).startswith("absent: FileNotFoundError")
+    with BatchRunner() as runner, BatchRunner(jobs=1) as serial:
+        assert runner.map(obey, ["pid"]) + serial.map(obey, ["pid", "pid"]) == [os.getpid()] * 3
+        assert str(runner.map(Path.read_text, [Path("absent")])[0]).startswith("absent: FileNotFoundError")
 
 
 def test_an_interrupt_ends_the_jobs_that_are_running():
     def interrupt(_):
         raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt), Fleet(jobs=2) as fleet:
-        fleet.map(obey, ["hang", "a", "hang", "hang"], interrupt)
+    with pytest.raises(KeyboardInterrupt), BatchRunner(jobs=2) as runner:
+        runner.map(obey, ["hang", "a", "hang", "hang"], interrupt)
 
 
 def test_a_replay_is_the_same_byte_for_byte_wherever_it_runs(dask, tmp_path, monkeypatch):
@@ -72,36 +76,36 @@ def test_a_replay_is_the_same_byte_for_byte_wherever_it_runs(dask, tmp_path, mon
 
 
 def test_workers_that_cannot_see_a_file_are_named(dask, tmp_path):
-    with (tmp_path / "bag").open("w") as file, Fleet(dask.scheduler_address) as fleet:
+    with (tmp_path / "bag").open("w") as file, BatchRunner(dask.scheduler_address) as runner:
         ours_alone = Path(f"/proc/self/fdinfo/{(descriptor := os.dup2(file.fileno(), 900))}")
         with pytest.raises(InputError, match=f"the worker tcp://127.0.0.1:.* cannot see {ours_alone}"):
-            fleet.map(obey, [ours_alone])
+            runner.map(obey, [ours_alone])
         os.close(descriptor)
 
 
 def test_workers_of_another_version_are_refused(dask, monkeypatch):
     monkeypatch.setattr(cluster, "__version__", "99.0")
     with pytest.raises(InputError, match=r"has uncertainty-monitor .*, and this is 99\.0"):
-        Fleet(dask.scheduler_address)
+        BatchRunner(dask.scheduler_address)
 
 
 def test_a_cluster_that_is_not_there_is_one_clear_error(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(cluster, "PATIENCE", 0.2)
+    monkeypatch.setattr(cluster, "TIMEOUT", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="cannot reach the cluster at 127"):
-            Fleet(f"127.0.0.1:{deaf.getsockname()[1]}")
+            BatchRunner(f"127.0.0.1:{deaf.getsockname()[1]}")
 
 
 @pytest.mark.parametrize("address", ["foo://127.0.0.1:1", "127.0.0.1:port", "127.0.0.1"])
 def test_a_malformed_address_is_one_clear_error(address):
     pytest.importorskip("distributed")
     with pytest.raises(InputError, match="Give the address of a Dask scheduler"):
-        Fleet(address)
+        BatchRunner(address)
 
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match="`cluster` extra"):
-        Fleet("127.0.0.1:1")
+        BatchRunner("127.0.0.1:1")

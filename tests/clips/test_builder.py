@@ -1,8 +1,8 @@
 from tests.offline.recordings import SECOND, START, layout_for
+from uncertainty_monitor.clips.builder import MEGABYTE, ClipBuilder
 from uncertainty_monitor.clips.clip import Channel, Entry
-from uncertainty_monitor.clips.cutter import MEGABYTE, Cutter
 from uncertainty_monitor.clips.ring import size_of
-from uncertainty_monitor.clips.settings import Settings
+from uncertainty_monitor.clips.settings import RecorderSettings
 from uncertainty_monitor.clips.triggers import Event, Trigger
 
 OBJECTS = Channel("/objects", layout_for("/objects"), required=True)
@@ -10,10 +10,10 @@ IMAGES = Channel("/images", layout_for("/images"), extra=True)
 
 
 class Recording:
-    """A cutter, ten frames a second, and a sink that keeps what it is given."""
+    """A builder, ten frames a second, and a sink that keeps what it is given."""
 
     def __init__(self, *, stuck=False, **settings):
-        self.cutter = Cutter(Settings(**settings), self)
+        self.builder = ClipBuilder(RecorderSettings(**settings), self)
         self.now, self.backlog, self.stuck = START, 0, stuck
         self.clips, self.entries, self.finished = [], [], 0
 
@@ -31,12 +31,12 @@ class Recording:
     def run(self, seconds, image=b""):
         for _ in range(round(seconds * 10)):
             self.now += SECOND // 10
-            self.cutter.take(Entry(self.now, OBJECTS, b"cars"))
+            self.builder.take(Entry(self.now, OBJECTS, b"cars"))
             if image:
-                self.cutter.take(Entry(self.now, IMAGES, image))
+                self.builder.take(Entry(self.now, IMAGES, image))
 
     def fire(self, trigger=Trigger.FLICKER):
-        return self.cutter.fire(Event(self.now, trigger, trigger.value))
+        return self.builder.fire(Event(self.now, trigger, trigger.value))
 
     def tenths(self, number=0, channel=OBJECTS):
         return [(each.time - START) * 10 // SECOND for each in self.entries[number] if each.channel is channel]
@@ -89,7 +89,7 @@ def test_a_busy_street_leaves_some_clips_for_the_operator():
     recording = Recording(clips_per_hour=4)
     for _ in range(5):
         recording.run(10)
-        recording.cutter.fire(Event(recording.now, Trigger.UNCERTAIN, "many", objects=5))
+        recording.builder.fire(Event(recording.now, Trigger.UNCERTAIN, "many", objects=5))
     assert len(recording.clips) == 3
     assert recording.fire(Trigger.SERVICE)
 
@@ -119,9 +119,9 @@ def test_messages_lost_on_the_way_count_only_in_the_clip_that_lacks_them():
     recording = Recording()
     for count in (100, 2):
         recording.run(5)
-        recording.cutter.lose("/images", count)
+        recording.builder.lose("/images", count)
     recording.fire()
-    recording.cutter.lose("/images", 1)
+    recording.builder.lose("/images", 1)
     assert recording.clips[0].lost == {"/images": 3}
 
 

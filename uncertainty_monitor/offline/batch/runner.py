@@ -17,15 +17,15 @@ from uncertainty_monitor.offline.batch.worker import JobError, WorkerPool, answe
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-__all__ = ["Fleet", "JobError"]
+__all__ = ["BatchRunner", "JobError"]
 
 T = TypeVar("T")
 R = TypeVar("R")
 #: Seconds without a result, after which a cluster is asked whether it still has workers.
-_QUIET = 5.0
+_POLL_SECONDS = 5.0
 
 
-class Fleet:
+class BatchRunner:
     """A context manager. Its processes start when first needed, and serve every later `map`.
 
     `cluster` is a Dask scheduler's address. Without one, `jobs` processes work here, and 0 means one for each core.
@@ -65,14 +65,14 @@ class Fleet:
         self.check_shared([item for item in items if isinstance(item, Path)])
         here = enumerate(attempt(job, item) for item in items)
         results: dict[int, R | InputError] = {}
-        for place, result in here if self.works_here(len(items)) else self._spread(job, items):
+        for place, result in here if self.works_here(len(items)) else self._distribute(job, items):
             named = isinstance(result, JobError) and isinstance(items[place], Path)
             results[place] = JobError(f"{items[place]}: {result}") if named else result
             if progress:
                 progress(len(results) / len(items))
         return [results[place] for place in range(len(items))]
 
-    def _spread(self, job: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[int, R | InputError]]:
+    def _distribute(self, job: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[int, R | InputError]]:
         """Each item's place and result, as they finish."""
         cluster, order = self._cluster, (str(Path.cwd()), pickle.dumps(job))
         size = min(self._jobs or len(os.sched_getaffinity(0)), len(items))
@@ -80,7 +80,7 @@ class Fleet:
         places = {submit(*order, pickle.dumps(item)): place for place, item in enumerate(items)}
         try:
             while places:
-                done, _ = wait(places, _QUIET, FIRST_COMPLETED)
+                done, _ = wait(places, _POLL_SECONDS, FIRST_COMPLETED)
                 yield from ((places.pop(future), _result(future)) for future in done)
                 if cluster and not done:
                     cluster.check_alive()

@@ -1,4 +1,4 @@
-"""Replays a drive once, and keeps its tapes, marked with the errors that lay in the vehicle's way."""
+"""Replays a drive once, and keeps its logs, marked with the errors that lay in the vehicle's way."""
 
 from __future__ import annotations
 
@@ -25,50 +25,50 @@ from uncertainty_monitor.offline.fitting.hindsight import hindsight
 from uncertainty_monitor.offline.inject.injection import Injection
 from uncertainty_monitor.offline.replay.drive import drive
 from uncertainty_monitor.offline.replay.truth import GHOST, Labels, Truth, reader_of
-from uncertainty_monitor.offline.tuning.tape import Judge, Outcome, Recording, total
+from uncertainty_monitor.offline.tuning.policy_log import LoggingPolicy, PolicyScore, PolicyScorer, total
 from uncertainty_monitor.status import Status
 from uncertainty_monitor.wire import Layout
 
-#: The faults that only their content betrays. What catches the others is not tuned.
+#: The faults that show only in the objects. The checks for the other faults are not tuned.
 _FAULTS = ("blind", "ghosts", "offset", "short_sighted")
 #: In seconds: when the first fault begins, how long each lasts, and how often one comes.
 _FIRST_FAULT, _FAULT_LASTS, _FAULT_PERIOD = 4, 2, 12
 _EVEN_ODDS = 0.5
-#: Metres beside the path within which an error is in the way. No policy may redefine what it is judged by.
+#: Metres beside the path within which an error is in the way. It is fixed, so that tuning cannot change its own metric.
 _BESIDE = 2.0
 
 
-class Evidence(NamedTuple):
+class LoggedDrive(NamedTuple):
     """One drive."""
 
     path: Path
     fingerprint: str
-    judges: list[Judge]
+    scorers: list[PolicyScorer]
 
-    def outcome(self, config: Config) -> Outcome:
-        """What the policy of these parameters makes of it."""
-        return total([judge.outcome(config) for judge in self.judges])
+    def outcome(self, config: Config) -> PolicyScore:
+        """Its score under the policy of these parameters."""
+        return total([scorer.outcome(config) for scorer in self.scorers])
 
 
-def evidence_of(config: Config, model: Model | None, truth: str, path: Path) -> Evidence:
+def log_drive(config: Config, model: Model | None, truth: str, path: Path) -> LoggedDrive:
     """`truth` is the topic of the labels. Without it, hindsight stands in for them, and faults are injected too."""
     seen_as = fingerprint(path, config)
     folds: list[tuple[Model | None, int | None]] = [
         (fold.model, fold.half) for fold in (model.folds if model else ()) if seen_as in fold.left_out
     ]
-    judges: list[Judge] = []
-    for unacquainted, half in folds or [(model, None)]:
+    scorers: list[PolicyScorer] = []
+    for held_out_model, half in folds or [(model, None)]:
         with Bag(path) as bag:
-            labels = Truth(bag, truth) if truth else _in_hindsight(gather(path, config, unacquainted, ""), path)
-            clean = _Marker(config, labels)
-            duration = drive(bag, config, clean, model=unacquainted, meet=clean.meet).duration
+            labels = Truth(bag, truth) if truth else _in_hindsight(gather(path, config, held_out_model, ""), path)
+            clean = _ErrorCounter(config, labels)
+            duration = drive(bag, config, clean, model=held_out_model, attach=clean.attach).duration
             labels.check_used()
-            judges += clean.judges(half)
+            scorers += clean.scorers(half)
             if not truth and (faults := _schedule(list(config.sources), duration, int(seen_as, 16))):
-                faulty = _Marker(config, labels)
-                drive(bag, config, faulty, model=unacquainted, meet=faulty.meet, faults=faults)
-                judges += faulty.judges(half, faulty=True)
-    return Evidence(path, seen_as, judges)
+                faulty = _ErrorCounter(config, labels)
+                drive(bag, config, faulty, model=held_out_model, attach=faulty.attach, faults=faults)
+                scorers += faulty.scorers(half, faulty=True)
+    return LoggedDrive(path, seen_as, scorers)
 
 
 def _in_hindsight(drive: Gathered, path: Path) -> Labels:
@@ -98,38 +98,38 @@ def _schedule(sources: Sequence[str], duration: float, seed: int) -> list[Inject
     ]
 
 
-class _Marker:
-    """An outlet that holds each frame of objects against the labels, just before the policy hears of it."""
+class _ErrorCounter:
+    """An outlet that counts each frame's errors against the labels, just before the policy gets the frame."""
 
     _monitor: Monitor
 
     def __init__(self, config: Config, labels: Labels) -> None:
         self._config, self._labels = config, labels
-        self._recordings: list[Recording] = []
+        self._policies: list[LoggingPolicy] = []
 
-    def meet(self, monitor: Monitor) -> None:
+    def attach(self, monitor: Monitor) -> None:
         self._monitor = monitor
         monitor.decide_with(self._record)
 
-    def _record(self, config: Config) -> Recording:
-        self._recordings.append(Recording(config))
-        return self._recordings[-1]
+    def _record(self, config: Config) -> LoggingPolicy:
+        self._policies.append(LoggingPolicy(config))
+        return self._policies[-1]
 
-    def judges(self, half: int | None, *, faulty: bool = False) -> list[Judge]:
-        tapes = [recording.tape for recording in self._recordings if recording.tape.decisions]
-        return [Judge(tape, self._config, half=half, faulty=faulty) for tape in tapes]
+    def scorers(self, half: int | None, *, faulty: bool = False) -> list[PolicyScorer]:
+        logs = [policy.log for policy in self._policies if policy.log.decisions]
+        return [PolicyScorer(log, self._config, half=half, faulty=faulty) for log in logs]
 
     def objects(self, layout: Layout, data: bytes, _now: int) -> None:
         published, monitor = reader_of(layout).read(data), self._monitor
-        judged, speed = (
-            self._labels.judge(published, published.rows, np.nan_to_num(published.rows["score"])),
+        matches, speed = (
+            self._labels.match(published, published.rows, np.nan_to_num(published.rows["score"])),
             monitor.speed,
         )
         # DEFENSIVE would change nothing below the creep speed.
-        if judged and not abs(speed) <= self._config.policy.creep_speed:
-            state, ghosts = monitor.scene.state, published.rows[judged.objects == GHOST]
-            errors = _count(ghosts, state) + _count(judged.missed, state)
-            self._recordings[-1].pending = errors, partial(_expect, state.scene)
+        if matches and not abs(speed) <= self._config.policy.creep_speed:
+            state, ghosts = monitor.scene.state, published.rows[matches.objects == GHOST]
+            errors = _count(ghosts, state) + _count(matches.missed, state)
+            self._policies[-1].pending = errors, partial(_expect, state.scene)
 
     def status(self, _status: Status) -> None:
         pass

@@ -7,8 +7,8 @@ from typing import Protocol
 
 from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.clip import Clip, Entry
-from uncertainty_monitor.clips.ring import Ring, size_of
-from uncertainty_monitor.clips.settings import Settings
+from uncertainty_monitor.clips.ring import RingBuffer, size_of
+from uncertainty_monitor.clips.settings import RecorderSettings
 from uncertainty_monitor.clips.triggers import Event, Trigger
 
 MEGABYTE = 10**6
@@ -17,8 +17,8 @@ _HOUR = 3600 * SECOND
 _LONGEST_STEP = 60 * SECOND
 #: Shares of the memory. The ring leaves room for what arrives while it is written, and extra topics for the monitor's.
 _RING, _EXTRA = 0.7, 0.95
-#: The share of the rate limit for doubtful objects, which in a busy street would leave no clip for anything graver.
-_COMMON = 0.75
+#: The share of the rate limit that object triggers may use. In a busy street they would otherwise use it all.
+_OBJECT_SHARE = 0.75
 
 
 class Sink(Protocol):
@@ -38,14 +38,14 @@ class Sink(Protocol):
         """Finish the clip."""
 
 
-class Cutter:
-    """A message is either in the ring or with the sink, and the two together stay within the memory.
+class ClipBuilder:
+    """Buffers messages and, on a trigger, passes them to the sink. Buffer and sink together stay within `memory`.
 
     A clip stays open for `before` past its end, since a trigger in that time would overlap it.
     """
 
-    def __init__(self, settings: Settings, sink: Sink) -> None:
-        self._sink, self._ring = sink, Ring()
+    def __init__(self, settings: RecorderSettings, sink: Sink) -> None:
+        self._sink, self._ring = sink, RingBuffer()
         self._before, self._after = round(settings.before * SECOND), round(settings.after * SECOND)
         self._longest, self._memory = round(settings.longest * SECOND), settings.memory * MEGABYTE
         self._openings: deque[int] = deque()
@@ -65,7 +65,7 @@ class Cutter:
             self.finish("the clock went back")
         if now < self._now or not self._now:
             self._ring.drain()
-            self._ring.squeezed.clear()
+            self._ring.evicted.clear()
             self._losses.clear()
             self._since = now
         if self._clip and now > self._clip.end + self._before:
@@ -111,7 +111,7 @@ class Cutter:
         clip.needs_previous |= stop and now - self._before < clip.start == self._last_end
         clip.add(event)
         clip.end = now + self._after
-        clip.shortened.update(topic for topic, time in self._ring.squeezed.items() if time >= since)
+        clip.shortened.update(topic for topic, time in self._ring.evicted.items() if time >= since)
         while self._losses:
             time, topic, count = self._losses.pop()
             if time >= since:
@@ -132,7 +132,7 @@ class Cutter:
         openings = self._openings
         while openings and self._elapsed - openings[0] >= _HOUR:
             openings.popleft()
-        if len(openings) >= self._rate * (_COMMON if event.objects else 1):
+        if len(openings) >= self._rate * (_OBJECT_SHARE if event.objects else 1):
             return False
         openings.append(self._elapsed)
         return True

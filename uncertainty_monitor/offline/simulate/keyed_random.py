@@ -32,7 +32,7 @@ def normal(key: int, number: int) -> float:
 
 
 @compiled
-def spell(key: int, frame: int, lasts: float) -> tuple[int, int]:
+def persistent_key(key: int, frame: int, lasts: float) -> tuple[int, int]:
     """A key that stays the same from one frame to the next with probability `lasts`, and its age in frames."""
     first = frame
     while first > 0 and uniform(branch(key, first), 0) < lasts:

@@ -1,4 +1,4 @@
-"""All that a drive tells the policy. No belief depends on the policy, so a tape can be played to any other."""
+"""A log of the policy's inputs. Tracking does not depend on the policy, so a log can be replayed to any other."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ _Decision = tuple[list[_Assessment], list[Finding], Sight, float, int, bool, boo
 _JUMP_NS = 10**9
 
 
-class Outcome(NamedTuple):
-    """What a policy made of some driving. Distances are in metres, at the top speed where the speed is unknown."""
+class PolicyScore(NamedTuple):
+    """A policy's figures over some driving. Distances are in metres, at the top speed where the speed is unknown."""
 
     distance: float = 0.0
     nominal: float = 0.0
@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
     expected: float = 0.0
 
     @property
-    def harm(self) -> float:
+    def cost(self) -> float:
         """What tuning minimises. Errors are few and come in runs, so alone they would reward a lucky policy."""
         return self.unwarned + self.expected
 
@@ -48,13 +48,13 @@ class Outcome(NamedTuple):
         return self.nominal / self.distance if self.distance else 1.0
 
 
-def total(outcomes: list[Outcome]) -> Outcome:
+def total(outcomes: list[PolicyScore]) -> PolicyScore:
     """All of them together."""
-    return Outcome(*map(sum, zip(*outcomes, strict=True)))
+    return PolicyScore(*map(sum, zip(*outcomes, strict=True)))
 
 
 @dataclass
-class Tape:
+class PolicyLog:
     """One run of the monitor."""
 
     decisions: list[_Decision] = field(default_factory=list)
@@ -77,13 +77,13 @@ class Tape:
         return modes
 
 
-class Judge:
-    """Scores policies on a stretch of a tape. Start-up, with its first dwell, is left out."""
+class PolicyScorer:
+    """Scores policies on a stretch of a log. Start-up, with its first dwell, is left out."""
 
-    def __init__(self, tape: Tape, config: Config, *, half: int | None = None, faulty: bool = False) -> None:
+    def __init__(self, log: PolicyLog, config: Config, *, half: int | None = None, faulty: bool = False) -> None:
         """`half` picks the earlier (0) or the later (1) half. With `faulty` input, caution costs nothing."""
-        self._tape, self._faulty = tape, faulty
-        assessments, _, _, speeds, times, blind, _ = zip(*tape.decisions, strict=True)
+        self._log, self._faulty = log, faulty
+        assessments, _, _, speeds, times, blind, _ = zip(*log.decisions, strict=True)
         ready = times[blind.index(False)] if False in blind else math.inf
         counted = np.array(times) >= ready + config.policy.recovery_dwell * 1e9
         if half is not None:
@@ -92,17 +92,17 @@ class Judge:
         intervals = np.diff(times, append=times[-1])
         speed = np.nan_to_num(np.abs(speeds), nan=config.vehicle.max_speed)
         self._metres = speed * intervals / 1e9 * (counted & (intervals <= _JUMP_NS) & (speed >= REST))
-        places, *amounts = np.reshape(tape.marks, (-1, 3)).T
+        places, *amounts = np.reshape(log.marks, (-1, 3)).T
         self._errors, self._expected = (
             np.bincount(places.astype(int), each, len(times) + 1)[:-1] * counted for each in amounts
         )
         self._counted = counted
 
-    def outcome(self, config: Config) -> Outcome:
-        """Play the tape to the policy of these parameters."""
-        modes = np.array(self._tape.modes(config), np.int8)
+    def outcome(self, config: Config) -> PolicyScore:
+        """Replay the log to the policy of these parameters."""
+        modes = np.array(self._log.modes(config), np.int8)
         nominal, stopped = modes == NOMINAL, modes == SAFE_STOP
-        errors = Outcome(
+        errors = PolicyScore(
             errors=int(self._errors.sum()),
             unwarned=int(self._errors @ nominal),
             expected=float(self._expected @ nominal),
@@ -113,12 +113,12 @@ class Judge:
         return errors._replace(distance=float(self._metres.sum()), nominal=float(self._metres @ nominal), stops=stops)
 
 
-class Recording(Policy):
-    """Stands in the policy's place, and only writes down what it is told."""
+class LoggingPolicy(Policy):
+    """Takes the policy's place, and only logs its inputs."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
-        self.tape = Tape()
+        self.log = PolicyLog()
         #: Set before objects are assessed: how many errors they put in the way, and what gives those expected.
         self.pending: tuple[int, Callable[[Records], float]] | None = None
         self._assessments: list[_Assessment] = []
@@ -126,19 +126,19 @@ class Recording(Policy):
 
     @property
     def worried(self) -> bool:
-        """Some policy might be, so the decision that follows is taped as one for those that are."""
+        """Always true, so that the next decision is logged. A replay skips it for a policy where this is false."""
         self._asked = True
         return True
 
     def assess(self, beliefs: Records, uncertainty: float, blind_beyond: float, speed: float, time: int) -> None:
-        """Tape the objects."""
-        self.tape.beliefs += beliefs.tobytes()
+        """Log the objects."""
+        self.log.beliefs += beliefs.tobytes()
         self._assessments.append((len(beliefs), uncertainty, blind_beyond, speed, time))
         if self.pending:
             (errors, expect), self.pending = self.pending, None
-            self.tape.marks.append((len(self.tape.decisions), errors, expect(beliefs)))
+            self.log.marks.append((len(self.log.decisions), errors, expect(beliefs)))
 
     def decide(self, faults: list[Finding], sight: Sight, speed: float, now: int, *, blind: bool) -> None:
-        """Tape the faults."""
-        self.tape.decisions.append((self._assessments, faults, sight, speed, now, blind, self._asked))
+        """Log the faults."""
+        self.log.decisions.append((self._assessments, faults, sight, speed, now, blind, self._asked))
         self._assessments, self._asked = [], False

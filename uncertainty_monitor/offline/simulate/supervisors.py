@@ -16,11 +16,11 @@ from uncertainty_monitor.offline.simulate.scenario import OBJECTS
 from uncertainty_monitor.status import NOMINAL, SAFE_STOP, Mode, Status
 from uncertainty_monitor.wire import Layout, layout_of
 
-#: The age of its newest frame at which the watchdog gives a source up.
+#: The age of its newest frame at which the watchdog treats a source as dead.
 _TIMEOUT = SECOND // 2
 
 
-class Guard(Protocol):
+class Supervisor(Protocol):
     """It is given every message, and says what the planner may do."""
 
     #: The objects for the planner, which empties the list.
@@ -55,7 +55,7 @@ class Monitored:
             handler(data, now)
 
     def verdict(self, _now: int) -> tuple[Mode, float, Sequence[str]]:
-        """Those of the latest status."""
+        """The latest status's mode, speed limit and causes."""
         status = self._status
         return (status.mode, status.speed_limit, status.causes) if status else (SAFE_STOP, 0.0, ())
 
@@ -68,7 +68,7 @@ class Monitored:
         self._status = status
 
     def diagnostics(self, status: Status) -> None:
-        """Nobody reads them here."""
+        """Unused."""
 
 
 class Watchdog:

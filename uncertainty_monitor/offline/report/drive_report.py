@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from uncertainty_monitor.offline.replay.moment import Boxes, Moment
 from uncertainty_monitor.offline.replay.scoring import Score
 from uncertainty_monitor.offline.replay.timeline import Escalation, Timeline
-from uncertainty_monitor.offline.report.curves import Tally, tally_of
+from uncertainty_monitor.offline.report.curves import ScoreHistogram, histogram_of
 from uncertainty_monitor.policy.view import View
 from uncertainty_monitor.status import Mode
 
@@ -29,7 +29,7 @@ class Intervention(NamedTuple):
     moment: Moment | None
 
 
-class Exhibit(NamedTuple):
+class DriveReport(NamedTuple):
     """One drive. Each point of a curve is the worst of the statuses from its time until the next point's."""
 
     seconds: NDArray[np.float64]
@@ -37,22 +37,22 @@ class Exhibit(NamedTuple):
     curves: dict[str, NDArray[np.float32]]
     trust: dict[str, NDArray[np.float32]]
     interventions: list[Intervention]
-    tally: Tally | None
+    histogram: ScoreHistogram | None
 
 
-def exhibit_of(timeline: Timeline, score: Score | None = None) -> Exhibit:
+def report_of(timeline: Timeline, score: Score | None = None) -> DriveReport:
     """Thin a drive's timeline, and list its interventions."""
     steps = timeline.steps
     changes = np.searchsorted(steps["seconds"], [change.time for change in timeline.changes])
     starts = np.union1d(np.arange(0, len(steps), -(-len(steps) // MAX_POINTS)), changes)
     curves = {"risk": steps["risk"], "speed": np.abs(steps["speed"]), "limit": steps["limit"], "clear": steps["clear"]}
     trust = {name: source["trust"] for name, source in timeline.sources.items()}
-    return Exhibit(
+    return DriveReport(
         steps["seconds"][starts],
         {name: _worst(name, values, starts).astype(np.float32) for name, values in curves.items()},
         {name: _worst("trust", values, starts).astype(np.float32) for name, values in trust.items()},
         [_intervention(timeline, start) for start in timeline.escalations],
-        tally_of(*score.outcomes(), score.counts["real"]) if score else None,
+        histogram_of(*score.outcomes(), score.counts["real"]) if score else None,
     )
 
 
@@ -67,13 +67,13 @@ def _worst(curve: str, values: NDArray[Any], starts: NDArray[Any]) -> NDArray[An
     return (np.fmax if curve in ("risk", "speed") else np.fmin).reduceat(values, starts)
 
 
-def chart_of(exhibit: Exhibit, points: int) -> dict[str, Any]:
+def chart_of(report: DriveReport, points: int) -> dict[str, Any]:
     """The curves for the page's script, thinned again if they have over twice this many points."""
-    starts = np.arange(0, len(exhibit.seconds), max(len(exhibit.seconds) // points, 1))
+    starts = np.arange(0, len(report.seconds), max(len(report.seconds) // points, 1))
     return {
-        "seconds": _numbers(exhibit.seconds[starts]),
-        **{name: _numbers(_worst(name, values, starts)) for name, values in exhibit.curves.items()},
-        "trust": [[name, _numbers(_worst("trust", values, starts))] for name, values in exhibit.trust.items()],
+        "seconds": _numbers(report.seconds[starts]),
+        **{name: _numbers(_worst(name, values, starts)) for name, values in report.curves.items()},
+        "trust": [[name, _numbers(_worst("trust", values, starts))] for name, values in report.trust.items()],
     }
 
 
@@ -94,7 +94,7 @@ def scene_of(moment: Moment) -> dict[str, Any]:
                 "boxes": _boxes(boxes),
                 "picture": picture and picture._asdict() | {"tracks": _boxes(picture.tracks)},
             }
-            for source, (boxes, picture) in zip(status.sources, moment.sights, strict=True)
+            for source, (boxes, picture) in zip(status.sources, moment.frames, strict=True)
         ],
     }
 
