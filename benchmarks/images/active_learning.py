@@ -27,7 +27,7 @@ from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.postprocess import entropy
 from uncertainty_monitor.estimate.settings import Settings
 from uncertainty_monitor.offline.mine.choice import choose
-from uncertainty_monitor.offline.mine.scan import BLUR, Moment, Scan, look
+from uncertainty_monitor.offline.mine.scan import BLUR, Candidate, Scan, descriptor
 
 SEED_SHARE, BUDGET = 0.1, 0.2
 #: A frame is rich in people from this share of its pixels, as about a fifth of the train split is.
@@ -78,8 +78,8 @@ def mined(sightings: list[Sighting], budget: float = BUDGET) -> tuple[list[int],
     for index, (places, uncertain, errors) in enumerate(sightings):
         if uncertain >= threshold:
             event = Event(2 * index * SECOND, Trigger.UNCERTAIN, "", uncertain)
-            scene = look([(places / BLUR[True]).astype(np.float32)])
-            moments.append(Moment(0, event.time, event.time + SECOND, event, errors, scene))
+            scene = descriptor([(places / BLUR[True]).astype(np.float32)])
+            moments.append(Candidate(0, event.time, event.time + SECOND, event, errors, scene))
     choice = choose({"": Scan(len(sightings) * SECOND, moments, [[each.event for each in moments]], [])}, budget)
     summary = f"{len(moments)} of {len(sightings)} frames trigger, {choice.duplicates} dropped as near-duplicates"
     return [pick.clip.start // (2 * SECOND) for pick in choice.picks], summary

@@ -13,7 +13,7 @@ from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor, SetParam
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from uncertainty_monitor.clips.settings import Settings as RecorderSettings
+from uncertainty_monitor.clips.settings import RecorderSettings
 from uncertainty_monitor.config.params import check, given_to, unit_of
 from uncertainty_monitor.config.schema import HOMES, Config, Group, Policy, is_ours, parse, validate
 from uncertainty_monitor.errors import InputError

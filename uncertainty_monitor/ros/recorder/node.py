@@ -19,12 +19,12 @@ from rclpy.serialization import deserialize_message
 from std_srvs.srv import Trigger as TriggerService
 
 from uncertainty_monitor.belief import model
+from uncertainty_monitor.clips.builder import MEGABYTE, ClipBuilder
 from uncertainty_monitor.clips.clip import Channel, Entry
-from uncertainty_monitor.clips.cutter import MEGABYTE, Cutter
-from uncertainty_monitor.clips.settings import NODE, Settings
-from uncertainty_monitor.clips.store import Shelf
-from uncertainty_monitor.clips.triggers import Event, ModeWatch, SceneWatch, Trigger
-from uncertainty_monitor.clips.writer import Scribe
+from uncertainty_monitor.clips.settings import NODE, RecorderSettings
+from uncertainty_monitor.clips.store import ClipStore
+from uncertainty_monitor.clips.triggers import Event, ModeTrigger, SceneTriggers, Trigger
+from uncertainty_monitor.clips.writer import ClipWriter
 from uncertainty_monitor.config.params import resolve
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
@@ -48,14 +48,14 @@ _LIMITED = "the rate limit allows no further clip yet. See clips_per_hour"
 
 
 class RecorderNode:
-    """Feeds the cutter with messages, time and triggers."""
+    """Feeds the builder with messages, time and triggers."""
 
-    def __init__(self, node: Node, settings: Settings, config: Config, cutter: Cutter) -> None:
-        self._node, self._cutter = node, cutter
-        self._modes = ModeWatch(settings.triggers, self._fire)
-        scenes = SceneWatch(settings.triggers, list(config.sources), self._fire)
+    def __init__(self, node: Node, settings: RecorderSettings, config: Config, builder: ClipBuilder) -> None:
+        self._node, self._builder = node, builder
+        self._modes = ModeTrigger(settings.triggers, self._fire)
+        scenes = SceneTriggers(settings.triggers, list(config.sources), self._fire)
         self._monitor = Monitor(config, scenes, model.load(config))
-        scenes.meet(self._monitor)
+        scenes.attach(self._monitor)
         node.create_service(TriggerService, "~/trigger", self._on_request)
         self._inbox = Inbox(node)
         simulated = node.get_parameter("use_sim_time").value
@@ -81,7 +81,7 @@ class RecorderNode:
                 unmapped[name],
                 _DEPTH if name in self._own else _EXTRA_DEPTH,
                 partial(self._connect, name),
-                partial(cutter.lose, name),
+                partial(builder.lose, name),
                 expected=name in expected,
                 latched=name in self._inputs and self._inputs[name].latched,
             )
@@ -97,7 +97,7 @@ class RecorderNode:
         try:
             self._spin()
         finally:
-            self._cutter.finish("the recorder was stopped")
+            self._builder.finish("the recorder was stopped")
 
     def stop(self) -> None:
         """Have `run` return. Safe in a signal handler."""
@@ -112,11 +112,11 @@ class RecorderNode:
             if message:
                 message[0](message[1])
             clock.keep_up()
-            self._cutter.advance(clock.now)
+            self._builder.advance(clock.now)
             if clock.now != before:
                 moved = steady
             elif steady - moved > _PATIENCE:
-                self._cutter.finish("the clock stopped")
+                self._builder.finish("the clock stopped")
                 moved = steady
             if steady >= next_survey:
                 next_survey = steady + _SURVEY_PERIOD
@@ -135,7 +135,7 @@ class RecorderNode:
             watch = partial(self._on_status, message_class("uncertainty_monitor/msg/MonitorStatus"))
 
         def take(data: bytes) -> None:
-            self._cutter.take(Entry(self._clock.now, channel, data))
+            self._builder.take(Entry(self._clock.now, channel, data))
             if watch:
                 watch(data, self._clock.now)
 
@@ -148,8 +148,8 @@ class RecorderNode:
 
     def _fire(self, event: Event) -> bool:
         # The monitor here ticks at times of its own, which on a clock that has gone back may lie ahead.
-        self._cutter.advance(self._clock.now)
-        recorded = self._cutter.fire(event._replace(time=self._clock.now))
+        self._builder.advance(self._clock.now)
+        recorded = self._builder.fire(event._replace(time=self._clock.now))
         if not recorded:
             self._refused += 1
             line = f"{_LIMITED}. Triggers refused so far: {self._refused}. The latest: {event.text}"
@@ -171,15 +171,15 @@ def main() -> int:
     try:
         with ros_node(NODE, sys.argv) as node:
             (settings, config), log = configure_recorder(node), node.get_logger()
-            shelf = Shelf(Path(settings.folder).expanduser().absolute(), settings.quota * MEGABYTE)
-            with shelf.claimed():
-                for leftover in shelf.unfinished():
+            store = ClipStore(Path(settings.folder).expanduser().absolute(), settings.quota * MEGABYTE)
+            with store.claimed():
+                for leftover in store.unfinished():
                     log.warning(f"{leftover} was never finished, and lies outside the quota. Move it or remove it")
                 warm_up(log.info)
-                with Scribe(shelf, log.info, log.error) as scribe:
-                    recorder = RecorderNode(node, settings, config, Cutter(settings, scribe))
+                with ClipWriter(store, log.info, log.error) as writer:
+                    recorder = RecorderNode(node, settings, config, ClipBuilder(settings, writer))
                     on_signal(recorder.stop)
-                    log.info(f"clips go to {shelf.folder}")
+                    log.info(f"clips go to {store.folder}")
                     recorder.run()
     except InputError as error:
         sys.stderr.write(f"recorder_node: {error}\n")
