@@ -1,4 +1,4 @@
-"""Jobs for fleets, in a module that a new process loads at once."""
+"""Jobs for BatchRunner, in a module that a new process loads at once."""
 
 import os
 import signal

@@ -13,7 +13,7 @@ from uncertainty_monitor.detections import Defect, Label
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.motion import Transform
 from uncertainty_monitor.offline.inject import injection
-from uncertainty_monitor.offline.inject.faults import Spoiler
+from uncertainty_monitor.offline.inject.faults import FaultInjector
 from uncertainty_monitor.offline.inject.injection import Injection
 from uncertainty_monitor.offline.replay.run import replay
 from uncertainty_monitor.wire import ObjectReader, ObjectWriter
@@ -27,7 +27,7 @@ class Source:
 
     def __init__(self, type_name, frame="base_link", frames=None):
         self.type_name, self.frame, self.in_image = type_name, frame, type_name in (VISION_2D, FEATURED)
-        self.spoiler = Spoiler("lidar", CONFIG, layout(type_name), frames or TfBuffer())
+        self.injector = FaultInjector("lidar", CONFIG, layout(type_name), frames or TfBuffer())
 
     def send(self, kind, seconds=0, x=10):
         near, far = ((300, 120), (400, 20)) if self.in_image else ((x, 2), (x + 30, 2))
@@ -36,7 +36,7 @@ class Source:
         )
         now = START + seconds * SECOND
         data = ObjectWriter(layout(self.type_name)).write(now, self.frame, self.in_image, cars)
-        data = self.spoiler.spoil(data, now, [Injection(kind, "lidar", 0, 9)] if kind else [])
+        data = self.injector.apply(data, now, [Injection(kind, "lidar", 0, 9)] if kind else [])
         if data is None:
             return None
         decode(data, self.type_name)
@@ -44,7 +44,7 @@ class Source:
 
 
 @pytest.mark.parametrize("type_name", OBJECT_TYPES)
-def test_every_fault_spoils_every_message_family(type_name):
+def test_every_fault_alters_every_message_family(type_name):
     source = Source(type_name)
     clean = source.send("").rows
     assert source.send("silent") is None

@@ -111,7 +111,7 @@ def test_text_from_bags_and_parameters_stays_text_in_every_section(show, tmp_pat
     assert page.locator("marquee, a[href='x'], svg a").count() == 0
 
 
-def test_a_fleets_charts_are_drawn_only_as_they_come_into_view(show, tmp_path):
+def test_many_drives_charts_are_drawn_only_as_they_come_into_view(show, tmp_path):
     timeline = timeline_of([status(n) for n in range(3)])
     page = show(write(tmp_path, replayed({f"drive-{n}": timeline for n in range(100)})))
     page.get_by_role("link", name="drive-99", exact=True).click()

@@ -17,7 +17,7 @@ from uncertainty_monitor.offline.simulate import record
 pytest.importorskip("optuna")
 
 from uncertainty_monitor.offline.fitting.calibrate import calibrate
-from uncertainty_monitor.offline.tuning import bound, evidence
+from uncertainty_monitor.offline.tuning import bound, logged_drive
 from uncertainty_monitor.offline.tuning.policy_log import LoggingPolicy, PolicyScore
 from uncertainty_monitor.offline.tuning.search import best, pareto_front, search
 from uncertainty_monitor.offline.tuning.tune import Goal, tune
@@ -68,9 +68,11 @@ def test_a_drive_that_the_model_knows_is_seen_through_the_fold_that_does_not(bag
     model = calibrate(bags, CONFIG, TRUTH_TOPIC, BatchRunner(jobs=1), lambda _: None).model
     record(replace(MISCALIBRATED, seed=9), tmp_path / "new")
     used = []
-    monkeypatch.setattr(evidence, "drive", lambda *given, **more: used.append(more["model"]) or drive(*given, **more))
+    monkeypatch.setattr(
+        logged_drive, "drive", lambda *given, **more: used.append(more["model"]) or drive(*given, **more)
+    )
     for path in (*bags, tmp_path / "new"):
-        evidence.log_drive(CONFIG, model, TRUTH_TOPIC, path)
+        logged_drive.log_drive(CONFIG, model, TRUTH_TOPIC, path)
     assert used == [model.folds[0].model, model.folds[1].model, model]
     assert used[0] != used[1]
 

@@ -60,12 +60,12 @@ class WorkerPool:
     def kill(self) -> None:
         """End the processes now."""
         if self._pool:
-            self._pool.stop()
+            self._pool.stop()  # type: ignore[no-untyped-call]
             self._pool.join()
 
     def _release(self) -> None:
         if self._pool:
-            self._pool.close()
+            self._pool.close()  # type: ignore[no-untyped-call]
             Thread(target=self._pool.join, daemon=True).start()
         self._pool = None
 

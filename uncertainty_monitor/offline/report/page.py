@@ -71,7 +71,7 @@ def _overview(run: Mapping[str, Any], bags: list[Mapping[str, Any]], reports: li
         "run": run,
         "totals": totals(bags, reports),
         "causes": by_cause(reports),
-        "curves": curves_of([report.tally for report in reports if report.tally]),
+        "curves": curves_of([report.histogram for report in reports if report.histogram]),
     }
 
 

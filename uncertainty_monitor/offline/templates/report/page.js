@@ -25,7 +25,7 @@ function plot(element, traces, layout) {
   return Plotly.newPlot(element, traces, { font, ...layout }, { responsive: true, displaylogo: false, modeBarButtons: buttons });
 }
 
-// A fleet's report has many charts, so each one's data is parsed and drawn only when it is about to be seen, or printed.
+// A report of many drives has many charts, so each one's data is parsed and drawn only when it is about to be seen, or printed.
 function drawWhenSeen(painters) {
   const waiting = new Set(document.querySelectorAll("[data-draw]"));
   const draw = (element) => {
