@@ -21,7 +21,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from uncertainty_monitor.bags import mcap_file, sqlite_file
-from uncertainty_monitor.bags.storage import BagTopic, Batch, Message, Storage
+from uncertainty_monitor.bags.storage import BagTopic, Batch, Message
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.files.temporary import temporary_folder
 
@@ -131,10 +131,10 @@ class Bag:
         ours = [name for name in found.values() if name["series"] in series]
         return [folder / name[0] for name in sorted(ours, key=lambda name: (name["series"], int(name["split"] or 0)))]
 
-    def _open(self, path: Path) -> Storage:
+    def _open(self, path: Path) -> mcap_file.McapFile | sqlite_file.SqliteFile:
         with path.open("rb") as stream:
             magic = stream.read(8)
-        file: Storage
+        file: mcap_file.McapFile | sqlite_file.SqliteFile
         if magic.startswith(zstandard.FRAME_HEADER):
             return self._open(self._unpack(path))
         if magic == sqlite_file.MAGIC:

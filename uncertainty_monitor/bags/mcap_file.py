@@ -55,7 +55,7 @@ class _Block(NamedTuple):
 
 
 class McapFile:
-    """An MCAP file as `Storage`."""
+    """`channels` has the CDR topics by id, `end` the last log time, and `damage` what could not be read so far."""
 
     def __init__(self, path: Path) -> None:
         self.end = 0

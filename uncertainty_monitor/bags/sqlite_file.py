@@ -17,7 +17,7 @@ _BATCH_ROWS = 16
 
 
 class SqliteFile:
-    """A .db3 file as `Storage`. `scratch` makes a folder that lasts as long as the bag is open."""
+    """A .db3 file, used like McapFile. `scratch` makes a folder that lasts as long as the bag is open."""
 
     def __init__(self, path: Path, scratch: Callable[[], Path]) -> None:
         self.damage: list[str] = []

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 #: Topic, arrival in nanoseconds, and the serialized message.
 Message: TypeAlias = tuple[str, int, bytes]
@@ -28,23 +27,6 @@ class Batch(NamedTuple):
 
     floor: int
     messages: list[Message]
-
-
-class Storage(Protocol):
-    """One file of a bag."""
-
-    #: The CDR topics, by the file's own ids.
-    channels: dict[int, BagTopic]
-    #: When the last message on any topic was recorded.
-    end: int
-    #: What could not be read. Reading may add to it.
-    damage: list[str]
-
-    def batches(self, wanted: Mapping[int, str]) -> Iterator[Batch]:
-        """The messages of these channels, each under the name that it maps to."""
-
-    def close(self) -> None:
-        """Release the file."""
 
 
 def is_latched(offered_qos_profiles: str) -> bool:

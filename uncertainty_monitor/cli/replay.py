@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -42,35 +42,19 @@ def replay(  # noqa: PLR0913
     cluster: Cluster = "",
 ) -> None:
     """Show what the monitor would have done on recorded drives."""
-    run(
-        bags,
-        params,
-        out,
-        node=node,
-        truth=truth,
-        inject=inject or (),
-        expect=expect,
-        compare=compare,
-        jobs=jobs,
-        cluster=cluster,
-    )
+    run(bags, params, out, node, inject or (), compare, truth=truth, expect=expect, jobs=jobs, cluster=cluster)
 
 
-def run(  # noqa: PLR0913
+def run(
     bags: list[Path],
     params: Path,
     out: Path,
-    *,
     node: str = "",
-    note: str = "",
-    truth: str = "",
     inject: Sequence[str] = (),
-    expect: Path | None = None,
     compare: Path | None = None,
-    jobs: int = 0,
-    cluster: str = "",
+    **options: Any,
 ) -> None:
-    """Replay with a progress bar, and print each drive's mode changes."""
+    """Replay with a progress bar, and print each drive's mode changes. `options` go to `offline.replay`."""
     from uncertainty_monitor.config.params import load
     from uncertainty_monitor.offline.inject.injection import parse
 
@@ -87,18 +71,7 @@ def run(  # noqa: PLR0913
     with progress_bar() as progress:
         comparison = second and offline.Comparison(*second)
         outcome = offline.replay(
-            bags,
-            config,
-            out,
-            progress,
-            note,
-            truth,
-            params=params,
-            faults=faults,
-            expect=expect,
-            comparison=comparison,
-            cluster=cluster,
-            jobs=jobs,
+            bags, config, out, progress, params=params, faults=faults, comparison=comparison, **options
         )
     for drive in outcome.replayed:
         show_drive(drive)

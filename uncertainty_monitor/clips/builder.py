@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import Protocol
 
 from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.clip import Clip, Entry
 from uncertainty_monitor.clips.ring import RingBuffer, size_of
 from uncertainty_monitor.clips.settings import RecorderSettings
 from uncertainty_monitor.clips.triggers import Event, Trigger
+from uncertainty_monitor.clips.writer import ClipWriter
 
 MEGABYTE = 10**6
 _HOUR = 3600 * SECOND
@@ -21,31 +21,14 @@ _RING, _EXTRA = 0.7, 0.95
 _OBJECT_SHARE = 0.75
 
 
-class Sink(Protocol):
-    """Where clips go, one after another."""
-
-    @property
-    def backlog(self) -> int:
-        """Bytes of messages that it still holds."""
-
-    def begin(self, clip: Clip, past: list[Entry]) -> None:
-        """Start a clip. Its facts may change until `end`."""
-
-    def write(self, entry: Entry) -> None:
-        """Take a message."""
-
-    def end(self) -> None:
-        """Finish the clip."""
-
-
 class ClipBuilder:
-    """Buffers messages and, on a trigger, passes them to the sink. Buffer and sink together stay within `memory`.
+    """Buffers messages and, on a trigger, passes them to the writer. Buffer and writer stay within `memory`.
 
     A clip stays open for `before` past its end, since a trigger in that time would overlap it.
     """
 
-    def __init__(self, settings: RecorderSettings, sink: Sink) -> None:
-        self._sink, self._ring = sink, RingBuffer()
+    def __init__(self, settings: RecorderSettings, writer: ClipWriter) -> None:
+        self._writer, self._ring = writer, RingBuffer()
         self._before, self._after = round(settings.before * SECOND), round(settings.after * SECOND)
         self._longest, self._memory = round(settings.longest * SECOND), settings.memory * MEGABYTE
         self._openings: deque[int] = deque()
@@ -79,13 +62,13 @@ class ClipBuilder:
         self.advance(entry.time)
         if (clip := self._clip) and entry.time <= clip.end:
             self._ring.past.note(entry)
-            if self._sink.backlog + size_of(entry) <= self._memory * (_EXTRA if entry.channel.extra else 1):
-                self._sink.write(entry)
+            if self._writer.backlog + size_of(entry) <= self._memory * (_EXTRA if entry.channel.extra else 1):
+                self._writer.write(entry)
             else:
                 clip.dropped[entry.channel.name] += 1
         else:
             self._ring.add(entry)
-            self._ring.shrink_to(min(self._memory * _RING, self._memory - self._sink.backlog))
+            self._ring.shrink_to(min(self._memory * _RING, self._memory - self._writer.backlog))
 
     def lose(self, topic: str, count: int) -> None:
         """Note messages that were sent, and never came."""
@@ -105,7 +88,7 @@ class ClipBuilder:
             self.finish()
             since = max(now - self._before, self._since)
             clip = self._clip = Clip(since, now)
-            self._sink.begin(clip, self._ring.past.entries())
+            self._writer.begin(clip, self._ring.past.entries())
         else:
             return False
         clip.needs_previous |= stop and now - self._before < clip.start == self._last_end
@@ -117,7 +100,7 @@ class ClipBuilder:
             if time >= since:
                 clip.lost[topic] += count
         for entry in self._ring.drain():
-            self._sink.write(entry)
+            self._writer.write(entry)
         return True
 
     def finish(self, why: str = "") -> None:
@@ -126,7 +109,7 @@ class ClipBuilder:
             if self._now < clip.end:
                 clip.end, clip.interrupted = self._now, why
             self._clip, self._since, self._last_end = None, clip.end, clip.end
-            self._sink.end()
+            self._writer.end()
 
     def _may_open(self, event: Event) -> bool:
         openings = self._openings

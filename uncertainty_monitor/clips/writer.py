@@ -27,7 +27,7 @@ _FLUSH_BYTES = 2**24
 
 
 class ClipWriter:
-    """The builder's `Sink`. When the context ends, every clip has been written. `info` and `warn` take a line each."""
+    """Writes clips in turn, and all of them by the context's end. `info` and `warn` take a line each."""
 
     def __init__(self, store: ClipStore, info: Callable[[str], object], warn: Callable[[str], object]) -> None:
         self._store, self._info, self._warn = store, info, warn
@@ -53,7 +53,7 @@ class ClipWriter:
         return self._given - self._written
 
     def begin(self, clip: Clip, past: list[Entry]) -> None:
-        """Start a clip."""
+        """Start a clip. Its facts may change until `end`."""
         self._budget = DiskBudget(clip, past, self._store.free_space, partial(self._make_room, clip))
         self._thread.submit(self._record, clip, past, self._budget)
 

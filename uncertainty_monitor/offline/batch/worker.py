@@ -10,7 +10,7 @@ import signal
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from threading import Lock, Thread
+from threading import RLock, Thread
 from typing import TypeVar
 
 from pebble import ProcessExpired, ProcessPool
@@ -40,13 +40,13 @@ class WorkerPool:
 
     def __init__(self) -> None:
         self._pool: ProcessPool | None = None
-        self._size, self._lock = 0, Lock()
+        self._size, self._lock = 0, RLock()
 
     def submit(self, size: int, folder: str, job: bytes, item: bytes) -> Future[bytes]:
         """Run a pickled job in the working directory `folder`, in a pool of at least `size` processes."""
         with self._lock:
             if not (self._pool and self._pool.active and self._size >= size):
-                self._release()
+                self.close()
                 # A fork would inherit the locks of the parent's threads, OpenMP's among them.
                 self._pool = ProcessPool(size, initializer=_prepare, context=multiprocessing.get_context("spawn"))
                 self._size = size
@@ -55,19 +55,16 @@ class WorkerPool:
     def close(self) -> None:
         """End the processes once their jobs are done, without waiting for that."""
         with self._lock:
-            self._release()
+            if self._pool:
+                self._pool.close()  # type: ignore[no-untyped-call]
+                Thread(target=self._pool.join, daemon=True).start()
+            self._pool = None
 
     def kill(self) -> None:
         """End the processes now."""
         if self._pool:
             self._pool.stop()  # type: ignore[no-untyped-call]
             self._pool.join()
-
-    def _release(self) -> None:
-        if self._pool:
-            self._pool.close()  # type: ignore[no-untyped-call]
-            Thread(target=self._pool.join, daemon=True).start()
-        self._pool = None
 
 
 def answer_of(future: Future[bytes]) -> bytes:

@@ -132,16 +132,8 @@ def _candidates(number: int, segment: _Segment, settings: Mining) -> list[Candid
         if bisect_left(chosen, event.time - after) == bisect_right(chosen, event.time + before):
             insort(chosen, event.time)
             start, end = max(event.time - before, segment.start), min(event.time + after, segment.end)
-            candidates.append(
-                Candidate(
-                    number,
-                    start,
-                    end,
-                    event,
-                    score(event),
-                    descriptor([segment.scene_at(time) for time in (start, event.time, end)]),
-                )
-            )
+            scenes = descriptor([segment.scene_at(time) for time in (start, event.time, end)])
+            candidates.append(Candidate(number, start, end, event, score(event), scenes))
     return candidates
 
 

@@ -16,7 +16,6 @@ from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.config.params import NODE
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.monitor import Outlet
 from uncertainty_monitor.offline.inject.injection import Injection
 from uncertainty_monitor.offline.replay.drive import Progress, drive
 from uncertainty_monitor.offline.replay.output import GENERATOR
@@ -57,12 +56,12 @@ def replay_one(task: Task) -> Replayed:
     """Drive the monitor through the bag."""
     _compile_once()
     with Bag(task.path) as bag, ExitStack() as writing:
-        outlet: Outlet = _NoOutlet()
+        writer = None
         if task.folder:
             shutil.rmtree(task.folder, ignore_errors=True)  # A worker that was lost may have begun it.
-            outlet = _BagOutlet(writing.enter_context(BagWriter(task.folder, GENERATOR)))
-        if score := Score(Truth(bag, task.truth)) if task.truth else None:
-            outlet = _ScoringOutlet(outlet, score)
+            writer = writing.enter_context(BagWriter(task.folder, GENERATOR))
+        score = Score(Truth(bag, task.truth)) if task.truth else None
+        outlet = _ReplayOutlet(writer, score)
         timeline = drive(bag, task.config, outlet, task.progress, model=task.model, faults=task.faults)
         origin = {"name": task.name, "path": str(task.path), "partial": bool(bag.damage), "damage": bag.damage}
     for fault in task.faults:
@@ -75,49 +74,31 @@ def replay_one(task: Task) -> Replayed:
     return Replayed(report_of(timeline, score), summary)
 
 
-class _NoOutlet:
-    def objects(self, layout: Layout, data: bytes, now: int) -> None: ...
+class _ReplayOutlet:
+    """Logs what the node would publish, at the time that it would, and scores the objects. Both are optional."""
 
-    def status(self, status: Status) -> None: ...
-
-    def diagnostics(self, status: Status) -> None: ...
-
-
-class _BagOutlet:
-    """Logs what the node would publish, at the time that it would."""
-
-    def __init__(self, writer: BagWriter) -> None:
-        self._writer, self._write = writer, writer.write
-        # The encoder writes this version's fields, whichever version a sourced workspace has.
-        self._status = writer.add_topic(f"/{NODE}/status", layout_of(STATUS, bundled()[STATUS]))
-        self._diagnostics = writer.add_topic("/diagnostics", layout_of("diagnostic_msgs/msg/DiagnosticArray"))
+    def __init__(self, writer: BagWriter | None, score: Score | None) -> None:
+        self._writer, self._score = writer, score
         self._objects: dict[str, int] = {}
+        if writer:
+            # The encoder writes this version's fields, whichever version a sourced workspace has.
+            self._status = writer.add_topic(f"/{NODE}/status", layout_of(STATUS, bundled()[STATUS]))
+            self._diagnostics = writer.add_topic("/diagnostics", layout_of("diagnostic_msgs/msg/DiagnosticArray"))
 
     def objects(self, layout: Layout, data: bytes, now: int) -> None:
-        if layout.name not in self._objects:
-            self._objects[layout.name] = self._writer.add_topic(f"/{NODE}/objects", layout)
-        self._write(self._objects[layout.name], now, data)
+        if self._writer:
+            if layout.name not in self._objects:
+                self._objects[layout.name] = self._writer.add_topic(f"/{NODE}/objects", layout)
+            self._writer.write(self._objects[layout.name], now, data)
+        if self._score:
+            self._score.objects(reader_of(layout).read(data))
 
     def status(self, status: Status) -> None:
-        self._write(self._status, status.stamp, encode_status(status))
+        if self._writer:
+            self._writer.write(self._status, status.stamp, encode_status(status))
+        if self._score:
+            self._score.status(status)
 
     def diagnostics(self, status: Status) -> None:
-        self._write(self._diagnostics, status.stamp, encode_diagnostics(status, NODE))
-
-
-class _ScoringOutlet:
-    """Scores the objects against labels, on their way to another outlet."""
-
-    def __init__(self, outlet: Outlet, score: Score) -> None:
-        self._outlet, self._score = outlet, score
-
-    def objects(self, layout: Layout, data: bytes, now: int) -> None:
-        self._outlet.objects(layout, data, now)
-        self._score.objects(reader_of(layout).read(data))
-
-    def status(self, status: Status) -> None:
-        self._outlet.status(status)
-        self._score.status(status)
-
-    def diagnostics(self, status: Status) -> None:
-        self._outlet.diagnostics(status)
+        if self._writer:
+            self._writer.write(self._diagnostics, status.stamp, encode_diagnostics(status, NODE))

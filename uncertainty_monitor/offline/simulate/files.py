@@ -30,16 +30,11 @@ _MARKS = {
 }
 
 
-def bag_name(number: int) -> str:
-    """The folder of one scenario's bag."""
-    return f"scenario_{number}"
-
-
 def outputs(out: Path, number: int | None) -> list[str]:
     """The names that a campaign writes, or one scenario alone, which never takes those of a campaign in `out`."""
     if number is None:
         return [FIGURES, PARAMETERS]
-    bag = bag_name(number)
+    bag = f"scenario_{number}"
     return [bag, f"{bag}.json", f"{bag}.yaml", *([] if (out / FIGURES).exists() else [PARAMETERS])]
 
 
