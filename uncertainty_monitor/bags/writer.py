@@ -1,28 +1,18 @@
-"""Writing a rosbag2 in MCAP, indexed and with definitions.
-
-The mcap library encodes the rare records. Messages are packed here, which benchmarks/speed/writer.py shows is faster.
-"""
+"""Writing a rosbag2: an indexed MCAP file with definitions, and its metadata.yaml."""
 
 from __future__ import annotations
 
 import os
-import struct
-import zlib
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter
 from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mcap import records
-from mcap.data_stream import RecordBuilder
-from mcap.opcode import Opcode
+from mcap.writer import CompressionType, IndexType, Writer
 from ruamel.yaml import YAML
 
 from uncertainty_monitor import __version__
 from uncertainty_monitor.bags.bag import METADATA
-from uncertainty_monitor.bags.mcap_file import CHUNK, MAGIC, MESSAGE, RECORD
 from uncertainty_monitor.files.checksum import YAML_COMMENT, append_checksum
 from uncertainty_monitor.files.destination import starts_with_mark
 
@@ -32,7 +22,7 @@ if TYPE_CHECKING:
     from uncertainty_monitor.wire import Layout
 
 _CHUNK_BYTES = 2**22
-_MESSAGE_OPCODE, _MESSAGE_FIELDS = int(Opcode.MESSAGE), MESSAGE.size - RECORD.size
+_INDEXES = IndexType.CHUNK | IndexType.MESSAGE | IndexType.METADATA
 #: Reliable, keep last 10, with the policies as numbers: the form that every rosbag2 since Foxy reads.
 _QOS = (
     "- {{history: 1, depth: 10, reliability: 1, durability: {durability}, deadline: {{sec: 0, nsec: 0}},"
@@ -47,146 +37,71 @@ class BagWriter:
     def __init__(self, folder: Path, generator: str = "uncertainty-monitor") -> None:
         folder.mkdir(parents=True)
         self._path, self._generator = storage_path(folder), generator
-        self._schemas: list[records.Schema] = []
-        self._channels: list[records.Channel] = []
-        self._chunks: list[records.ChunkIndex] = []
+        #: By channel: its entry in the metadata, and its number of messages.
+        self._topics: dict[int, dict[str, str]] = {}
         self._counts: Counter[int] = Counter()
-        # The open chunk: its records in pieces, their size, and for each channel (time, offset, time, offset, ...).
-        self._pieces: list[bytes] = []
-        self._size = 0
-        self._index: defaultdict[int, list[int]] = defaultdict(list)
-        self._thread = ThreadPoolExecutor(1)
-        self._writing = self._thread.submit(lambda: None)
+        self._first = self._last = 0
         self._file = self._path.open("xb")
-        self._file.write(MAGIC)
-        self._put([records.Header("ros2", f"uncertainty-monitor {__version__}")])
+        self._mcap = Writer(self._file, _CHUNK_BYTES, CompressionType.NONE, _INDEXES)
+        self._mcap.start("ros2", f"uncertainty-monitor {__version__}")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        with self._file, self._thread:
+        with self._file:
             if failure is None:
                 self._finish()
 
     def add_topic(self, name: str, layout: Layout, *, latched: bool = False) -> int:
         """Declare a topic, and return the channel to write it on."""
-        key = len(self._channels) + 1
         qos = _QOS.format(durability=1 if latched else 2)
-        schema = records.Schema(key, layout.text.encode(), "ros2msg", layout.name)
-        channel = records.Channel(
-            key, name, "cdr", {"offered_qos_profiles": qos, "topic_type_hash": layout.type_hash}, key
-        )
-        self._schemas.append(schema)
-        self._channels.append(channel)
-        self._pieces.append(_encode([schema, channel]))
-        self._size += len(self._pieces[-1])
-        return key
+        schema = self._mcap.register_schema(layout.name, "ros2msg", layout.text.encode())
+        metadata = {"offered_qos_profiles": qos, "topic_type_hash": layout.type_hash}
+        channel = self._mcap.register_channel(name, "cdr", schema, metadata)
+        self._topics[channel] = {
+            "name": name,
+            "type": layout.name,
+            "serialization_format": "cdr",
+            "offered_qos_profiles": qos,
+            "type_description_hash": layout.type_hash,
+        }
+        return channel
 
     def write(self, channel: int, time: int, data: bytes) -> None:
         """Log a serialized message at `time`, in nanoseconds."""
-        length = _MESSAGE_FIELDS + len(data)
-        self._pieces += MESSAGE.pack(_MESSAGE_OPCODE, length, channel, 0, time, time), data
-        self._index[channel] += time, self._size
-        self._size += RECORD.size + length
-        if self._size > _CHUNK_BYTES:
-            self._close_chunk()
+        self._mcap.add_message(channel, time, data, time)
+        if time < self._first or not self._counts:
+            self._first = time
+        if time > self._last:
+            self._last = time
+        self._counts[channel] += 1
 
     def sync(self) -> None:
         """Put what is logged so far on the disk, where a reader finds it even if the bag is never finished."""
-        self._close_chunk()
-        self._writing.result()
-        self._file.flush()
+        self._mcap.flush()  # type: ignore[no-untyped-call]
         os.fsync(self._file.fileno())
 
-    def _close_chunk(self) -> None:
-        """The CRC and the write release the GIL, so a second core does that while the next chunk fills."""
-        if self._index:
-            self._writing.result()
-            self._writing = self._thread.submit(self._write_chunk, b"".join(self._pieces), self._index)
-            self._pieces, self._size, self._index = [], 0, defaultdict(list)
-
-    def _write_chunk(self, content: bytes, index: dict[int, list[int]]) -> None:
-        times = [time for entries in index.values() for time in entries[::2]]
-        first, last, start, size = min(times), max(times), self._file.tell(), len(content)
-        head = CHUNK.pack(first, last, size, zlib.crc32(content), 0) + struct.pack("<Q", size)
-        pieces = [RECORD.pack(Opcode.CHUNK, len(head) + size), head, content]
-        end, offsets = start + sum(map(len, pieces)), {}
-        for channel, entries in index.items():
-            offsets[channel] = start + sum(map(len, pieces))
-            body = struct.pack(f"<HI{len(entries)}Q", channel, 8 * len(entries), *entries)
-            pieces.append(RECORD.pack(Opcode.MESSAGE_INDEX, len(body)) + body)
-            self._counts[channel] += len(entries) // 2
-        self._file.writelines(pieces)
-        self._chunks.append(
-            records.ChunkIndex(
-                chunk_start_offset=start,
-                chunk_length=end - start,
-                message_start_time=first,
-                message_end_time=last,
-                message_index_offsets=offsets,
-                message_index_length=self._file.tell() - end,
-                compression="",
-                compressed_size=size,
-                uncompressed_size=size,
-            )
-        )
-
     def _finish(self) -> None:
-        self._close_chunk()
-        self._writing.result()
-        statistics = records.Statistics(
-            message_count=self._counts.total(),
-            channel_message_counts=self._counts,
-            message_start_time=min((chunk.message_start_time for chunk in self._chunks), default=0),
-            message_end_time=max((chunk.message_end_time for chunk in self._chunks), default=0),
-            schema_count=len(self._schemas),
-            channel_count=len(self._channels),
-            chunk_count=len(self._chunks),
-            metadata_count=1,
-            attachment_count=0,
-        )
-        information = self._information(statistics)
-        metadata = self._put([records.Metadata("rosbag2", {"serialized_metadata": _yaml(information)})])
-        self._put([records.DataEnd(0)])
-        groups: dict[Opcode, Iterable[records.McapRecord]] = {
-            Opcode.SCHEMA: self._schemas,
-            Opcode.CHANNEL: self._channels,
-            Opcode.STATISTICS: [statistics],
-            Opcode.CHUNK_INDEX: self._chunks,
-            Opcode.METADATA_INDEX: [records.MetadataIndex(*metadata, "rosbag2")],
-        }
-        offsets = [records.SummaryOffset(opcode, *self._put(group)) for opcode, group in groups.items()]
-        offsets_start, _ = self._put(offsets)
-        self._put([records.Footer(offsets[0].group_start, offsets_start, 0)])
-        self._file.write(MAGIC)
+        information = self._information()
+        self._mcap.flush()  # type: ignore[no-untyped-call]
+        self._mcap.add_metadata("rosbag2", {"serialized_metadata": _yaml(information)})
+        self._mcap.finish()  # type: ignore[no-untyped-call]
         self._path.with_name(METADATA).write_text(_yaml({"rosbag2_bagfile_information": information}), "utf-8")
         append_checksum(self._path.with_name(METADATA), YAML_COMMENT)
 
-    def _information(self, statistics: records.Statistics) -> dict[str, Any]:
+    def _information(self) -> dict[str, Any]:
         """The bag's metadata in version 8, the last in which QoS profiles have the form that Humble reads."""
 
         def extent() -> dict[str, Any]:
             # Built afresh for each use, or YAML would write the second as an alias.
             return {
-                "starting_time": {"nanoseconds_since_epoch": statistics.message_start_time},
-                "duration": {"nanoseconds": statistics.message_end_time - statistics.message_start_time},
-                "message_count": statistics.message_count,
+                "starting_time": {"nanoseconds_since_epoch": self._first},
+                "duration": {"nanoseconds": self._last - self._first},
+                "message_count": self._counts.total(),
             }
 
-        topics = [
-            {
-                "topic_metadata": {
-                    "name": channel.topic,
-                    "type": schema.name,
-                    "serialization_format": channel.message_encoding,
-                    "offered_qos_profiles": channel.metadata["offered_qos_profiles"],
-                    "type_description_hash": channel.metadata["topic_type_hash"],
-                },
-                "message_count": self._counts[channel.id],
-            }
-            for channel, schema in zip(self._channels, self._schemas, strict=True)
-        ]
+        topics = [{"topic_metadata": topic, "message_count": self._counts[key]} for key, topic in self._topics.items()]
         return extent() | {
             "version": 8,
             "storage_identifier": "mcap",
@@ -198,10 +113,6 @@ class BagWriter:
             "custom_data": {"generator": self._generator},
             "ros_distro": "",
         }
-
-    def _put(self, group: Iterable[records.McapRecord]) -> tuple[int, int]:
-        """Write records outside any chunk, and return their offset and length."""
-        return self._file.tell(), self._file.write(_encode(group))
 
 
 def storage_path(folder: Path) -> Path:
@@ -217,13 +128,6 @@ def holds_our_bag(folder: Path, generator: str) -> bool:
         and set(folder.iterdir()) == files
         and starts_with_mark(folder / METADATA, f"generator: {generator}\n")
     )
-
-
-def _encode(group: Iterable[records.McapRecord]) -> bytes:
-    builder = RecordBuilder()
-    for record in group:
-        record.write(builder)
-    return bytes(builder.end())  # type: ignore[no-untyped-call, unused-ignore]  # Only newer mcap has the type.
 
 
 def _yaml(content: dict[str, Any]) -> str:
