@@ -1,6 +1,6 @@
 """A recording as users bring it: a folder or one file, MCAP or SQLite, split, compressed, or left by a crash.
 
-The storage files are the truth. metadata.yaml may be missing or disagree with them, so it is asked only which files
+metadata.yaml may be missing or disagree with the storage files, so it is used only to find which files
 belong to the bag.
 """
 
@@ -21,7 +21,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from uncertainty_monitor.bags import mcap_file, sqlite_file
-from uncertainty_monitor.bags.storage import BagTopic, Batch, Message, Storage
+from uncertainty_monitor.bags.storage import BagTopic, Batch, Message
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.files.temporary import temporary_folder
 
@@ -48,7 +48,7 @@ class Bag:
             self._files = [self._open(file) for file in self._find_files()]
             self._resources = resources.pop_all()
         recorded = [topic for file in self._files for topic in file.channels.values()]
-        # Should a topic have been recorded with two types, the commoner one stands.
+        # Should a topic have been recorded with two types, the more frequent one is used.
         for topic in sorted(recorded, key=lambda topic: (topic.name, -topic.count)):
             known = self.topics.setdefault(topic.name, topic._replace(count=0))
             if known.type_name == topic.type_name:
@@ -131,10 +131,10 @@ class Bag:
         ours = [name for name in found.values() if name["series"] in series]
         return [folder / name[0] for name in sorted(ours, key=lambda name: (name["series"], int(name["split"] or 0)))]
 
-    def _open(self, path: Path) -> Storage:
+    def _open(self, path: Path) -> mcap_file.McapFile | sqlite_file.SqliteFile:
         with path.open("rb") as stream:
             magic = stream.read(8)
-        file: Storage
+        file: mcap_file.McapFile | sqlite_file.SqliteFile
         if magic.startswith(zstandard.FRAME_HEADER):
             return self._open(self._unpack(path))
         if magic == sqlite_file.MAGIC:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,7 +13,7 @@ from uncertainty_monitor.cli.options import Bags, Cluster, Jobs, Node, Params, T
 from uncertainty_monitor.cli.terminal.lines import BAD_INPUT, SYSTEM_FAILURE, complain, say
 
 if TYPE_CHECKING:
-    from uncertainty_monitor.offline.replay.run import Outcome
+    from uncertainty_monitor.offline.replay.run import ReplayResult
 
 #: The exit status when an expectation is broken.
 BROKEN = 1
@@ -42,39 +42,23 @@ def replay(  # noqa: PLR0913
     cluster: Cluster = "",
 ) -> None:
     """Show what the monitor would have done on recorded drives."""
-    run(
-        bags,
-        params,
-        out,
-        node=node,
-        truth=truth,
-        inject=inject or (),
-        expect=expect,
-        compare=compare,
-        jobs=jobs,
-        cluster=cluster,
-    )
+    run(bags, params, out, node, inject or (), compare, truth=truth, expect=expect, jobs=jobs, cluster=cluster)
 
 
-def run(  # noqa: PLR0913
+def run(
     bags: list[Path],
     params: Path,
     out: Path,
-    *,
     node: str = "",
-    note: str = "",
-    truth: str = "",
     inject: Sequence[str] = (),
-    expect: Path | None = None,
     compare: Path | None = None,
-    jobs: int = 0,
-    cluster: str = "",
+    **options: Any,
 ) -> None:
-    """Replay with a progress bar, and print each drive's mode changes."""
+    """Replay with a progress bar, and print each drive's mode changes. `options` go to `offline.replay`."""
     from uncertainty_monitor.config.params import load
     from uncertainty_monitor.offline.inject.injection import parse
 
-    # A slip in the parameters is told before the slow imports.
+    # An error in the parameters is reported before the slow imports.
     config, faults = load(params, node), [parse(text) for text in inject]
     second = (load(compare, node), compare) if compare else None
 
@@ -85,20 +69,9 @@ def run(  # noqa: PLR0913
     # A replay makes millions of tuples and next to no cycles.
     gc.set_threshold(100_000)
     with progress_bar() as progress:
-        rival = second and offline.Rival(*second)
+        comparison = second and offline.Comparison(*second)
         outcome = offline.replay(
-            bags,
-            config,
-            out,
-            progress,
-            note,
-            truth,
-            params=params,
-            faults=faults,
-            expect=expect,
-            rival=rival,
-            cluster=cluster,
-            jobs=jobs,
+            bags, config, out, progress, params=params, faults=faults, comparison=comparison, **options
         )
     for drive in outcome.replayed:
         show_drive(drive)
@@ -111,7 +84,7 @@ def run(  # noqa: PLR0913
     _conclude(outcome)
 
 
-def _conclude(outcome: Outcome) -> None:
+def _conclude(outcome: ReplayResult) -> None:
     verdicts = [each.verdict for each in outcome.verdicts]
     if verdicts:
         say(f"Expectations: {verdicts.count('held')} of {len(verdicts)} held")

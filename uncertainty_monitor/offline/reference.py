@@ -58,7 +58,7 @@ _HEADINGS: dict[type[BaseModel], str] = {
 [`estimator_node`](../images/camera.md) reads these under the key `{NODE}`.
 `uncertainty-monitor estimate --help` gives their meanings and defaults.
 """,
-    recorder.Settings: f"""\
+    recorder.RecorderSettings: f"""\
 ## The recorder
 
 [`recorder_node`](../vehicle/recorder.md) reads these under the key `{recorder.NODE}`.
@@ -77,7 +77,7 @@ def generated() -> dict[Path, str]:
     sections = [
         *_sections(example, _names),
         *_sections(NodeSettings(), _names),
-        *_sections(recorder.Settings(), _meanings),
+        *_sections(recorder.RecorderSettings(), _meanings),
     ]
     return {
         Path("params/default.yaml"): dump(example, notes, "/**/uncertainty_monitor"),

@@ -1,63 +1,64 @@
-"""A Dask cluster as a fleet's executor, and the checks that it will give what this machine would."""
+"""Running jobs on a Dask cluster, with checks that its workers have the same code and files."""
 
 from __future__ import annotations
 
-import hashlib
 import multiprocessing
 import os
 import pickle
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from contextlib import suppress
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from uncertainty_monitor import __version__
+from uncertainty_monitor.code_cache import _source_digest
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.extras import needing
-from uncertainty_monitor.offline.batch.worker import Crew, JobError
+from uncertainty_monitor.offline.batch.worker import JobError, WorkerPool, answer_of
 
 #: Seconds to wait for the scheduler, and for a first worker.
-PATIENCE = 15.0
+TIMEOUT = 15.0
 #: On a Dask worker, the processes that do its jobs. In its own threads they would share one interpreter lock, and a
 #: bag that crashes it would be handed on to the next worker, and the next.
-_CREW = Crew()
+_POOL = WorkerPool()
 
 
 class Cluster:
-    """A connection to a scheduler whose workers have this very code."""
+    """A connection to a scheduler whose workers run the same code."""
 
     def __init__(self, address: str) -> None:
         with needing("cluster"):
             dask = import_module("distributed")
-        self._name, self._edition = f"the cluster at {address}", edition()
+        self._name, self._version = f"the cluster at {address}", source_version()
         try:
             dask.comm.get_address_host_port(address)  # A client that meets a malformed address cannot be closed.
-            self._client = dask.Client(address, timeout=PATIENCE, set_as_default=False)
+            self._client = dask.Client(address, timeout=TIMEOUT, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"cannot reach {self._name}: {error}. Give the address of a Dask scheduler") from None
         try:
             self.check_alive()
-            self._check_editions()
+            self._check_versions()
         except BaseException:
             self._client.close()
             raise
-        self.executor: Executor = self._client.get_executor(pure=False)
-        #: What to submit: `Crew.run` on a worker.
-        self.run = partial(_run, self._edition)
+        self._executor: Executor = self._client.get_executor(pure=False)
+
+    def submit(self, folder: str, job: bytes, item: bytes) -> Future[bytes]:
+        """`WorkerPool.submit`, on one of the workers."""
+        return self._executor.submit(_run, self._version, folder, job, item)
 
     def close(self) -> None:
-        """Leave the cluster as it was found."""
+        """End the workers' job processes, and disconnect."""
         with suppress(InputError):
-            self._ask(_dismiss)
+            self._ask(_close_pool)
         self._client.close()
 
     def check_alive(self) -> None:
         """InputError if nothing is there to do the work."""
         try:
-            self._client.wait_for_workers(1, timeout=PATIENCE)
+            self._client.wait_for_workers(1, timeout=TIMEOUT)
         except Exception as error:  # noqa: BLE001 (Dask has many, and its own TimeoutError)
             raise InputError(f"{self._name} has no workers that answer: {error}") from None
 
@@ -70,10 +71,10 @@ class Cluster:
                     "Put the bags and the output on a file system that every worker has at the same path"
                 )
 
-    def _check_editions(self) -> None:
-        for worker, theirs in self._ask(edition).items():
-            if theirs != self._edition:
-                raise InputError(f"the worker {worker} {_differs(theirs, self._edition)}")
+    def _check_versions(self) -> None:
+        for worker, theirs in self._ask(source_version).items():
+            if theirs != self._version:
+                raise InputError(f"the worker {worker} {_differs(theirs, self._version)}")
 
     def _ask(self, question: Callable[..., Any], *arguments: object) -> dict[str, Any]:
         try:
@@ -85,11 +86,9 @@ class Cluster:
             ) from None
 
 
-def edition() -> str:
+def source_version() -> str:
     """The version, and a digest of the source, since two checkouts of one version may decide differently."""
-    # A ROS build adds the generated messages to the package.
-    files = sorted(path for path in Path(__file__).parents[2].rglob("*.py") if path.parent.name != "msg")
-    return f"{__version__} ({hashlib.sha256(b''.join(map(Path.read_bytes, files))).hexdigest()[:8]})"
+    return f"{__version__} ({_source_digest()[:8]})"
 
 
 def _differs(theirs: str, ours: str) -> str:
@@ -97,16 +96,17 @@ def _differs(theirs: str, ours: str) -> str:
 
 
 def _run(wanted: str, folder: str, job: bytes, item: bytes) -> bytes:
-    if (found := edition()) != wanted:  # This worker joined after the check.
+    if (found := source_version()) != wanted:  # This worker joined after the check.
         return pickle.dumps(JobError(f"its worker {_differs(found, wanted)}"))
     # A nanny's worker is marked as a daemon, which may have no children lest they outlive it. Ours end with it.
     multiprocessing.current_process().daemon = False
-    return _CREW.run(folder, job, item)
+    threads = import_module("distributed").get_worker().state.nthreads
+    return answer_of(_POOL.submit(threads, folder, job, item))
 
 
 def _absent(paths: list[str]) -> list[str]:
     return [path for path in paths if not os.access(path, os.R_OK)]
 
 
-def _dismiss() -> None:
-    _CREW.dismiss()
+def _close_pool() -> None:
+    _POOL.close()

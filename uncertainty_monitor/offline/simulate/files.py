@@ -18,7 +18,7 @@ from uncertainty_monitor.files.destination import (
     check_unedited,
     staged,
     starts_with_mark,
-    write_sealed,
+    write_with_checksum,
 )
 from uncertainty_monitor.offline.simulate.catalogue import Trip
 from uncertainty_monitor.offline.simulate.scenario import GENERATOR, record
@@ -30,16 +30,11 @@ _MARKS = {
 }
 
 
-def bag_name(number: int) -> str:
-    """The folder of one scenario's bag."""
-    return f"scenario_{number}"
-
-
 def outputs(out: Path, number: int | None) -> list[str]:
     """The names that a campaign writes, or one scenario alone, which never takes those of a campaign in `out`."""
     if number is None:
         return [FIGURES, PARAMETERS]
-    bag = bag_name(number)
+    bag = f"scenario_{number}"
     return [bag, f"{bag}.json", f"{bag}.yaml", *([] if (out / FIGURES).exists() else [PARAMETERS])]
 
 
@@ -58,7 +53,7 @@ def check(out: Path, number: int | None, params: Path | None) -> None:
 def write_parameters(folder: Path, config: Config, name: str = PARAMETERS) -> Path:
     """Write the parameters that the monitor had, for `replay` and the node."""
     portable = config.model_copy(update={"model": str(Path(config.model).resolve())}) if config.model else config
-    write_sealed(folder / name, dump(portable, [_MARKS[".yaml"]]))
+    write_with_checksum(folder / name, dump(portable, [_MARKS[".yaml"]]))
     return folder / name
 
 

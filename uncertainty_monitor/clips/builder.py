@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import Protocol
 
 from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.clip import Clip, Entry
-from uncertainty_monitor.clips.ring import Ring, size_of
-from uncertainty_monitor.clips.settings import Settings
+from uncertainty_monitor.clips.ring import RingBuffer, size_of
+from uncertainty_monitor.clips.settings import RecorderSettings
 from uncertainty_monitor.clips.triggers import Event, Trigger
+from uncertainty_monitor.clips.writer import ClipWriter
 
 MEGABYTE = 10**6
 _HOUR = 3600 * SECOND
@@ -17,35 +17,18 @@ _HOUR = 3600 * SECOND
 _LONGEST_STEP = 60 * SECOND
 #: Shares of the memory. The ring leaves room for what arrives while it is written, and extra topics for the monitor's.
 _RING, _EXTRA = 0.7, 0.95
-#: The share of the rate limit for doubtful objects, which in a busy street would leave no clip for anything graver.
-_COMMON = 0.75
+#: The share of the rate limit that object triggers may use. In a busy street they would otherwise use it all.
+_OBJECT_SHARE = 0.75
 
 
-class Sink(Protocol):
-    """Where clips go, one after another."""
-
-    @property
-    def backlog(self) -> int:
-        """Bytes of messages that it still holds."""
-
-    def begin(self, clip: Clip, past: list[Entry]) -> None:
-        """Start a clip. Its facts may change until `end`."""
-
-    def write(self, entry: Entry) -> None:
-        """Take a message."""
-
-    def end(self) -> None:
-        """Finish the clip."""
-
-
-class Cutter:
-    """A message is either in the ring or with the sink, and the two together stay within the memory.
+class ClipBuilder:
+    """Buffers messages and, on a trigger, passes them to the writer. Buffer and writer stay within `memory`.
 
     A clip stays open for `before` past its end, since a trigger in that time would overlap it.
     """
 
-    def __init__(self, settings: Settings, sink: Sink) -> None:
-        self._sink, self._ring = sink, Ring()
+    def __init__(self, settings: RecorderSettings, writer: ClipWriter) -> None:
+        self._writer, self._ring = writer, RingBuffer()
         self._before, self._after = round(settings.before * SECOND), round(settings.after * SECOND)
         self._longest, self._memory = round(settings.longest * SECOND), settings.memory * MEGABYTE
         self._openings: deque[int] = deque()
@@ -65,7 +48,7 @@ class Cutter:
             self.finish("the clock went back")
         if now < self._now or not self._now:
             self._ring.drain()
-            self._ring.squeezed.clear()
+            self._ring.evicted.clear()
             self._losses.clear()
             self._since = now
         if self._clip and now > self._clip.end + self._before:
@@ -79,13 +62,13 @@ class Cutter:
         self.advance(entry.time)
         if (clip := self._clip) and entry.time <= clip.end:
             self._ring.past.note(entry)
-            if self._sink.backlog + size_of(entry) <= self._memory * (_EXTRA if entry.channel.extra else 1):
-                self._sink.write(entry)
+            if self._writer.backlog + size_of(entry) <= self._memory * (_EXTRA if entry.channel.extra else 1):
+                self._writer.write(entry)
             else:
                 clip.dropped[entry.channel.name] += 1
         else:
             self._ring.add(entry)
-            self._ring.shrink_to(min(self._memory * _RING, self._memory - self._sink.backlog))
+            self._ring.shrink_to(min(self._memory * _RING, self._memory - self._writer.backlog))
 
     def lose(self, topic: str, count: int) -> None:
         """Note messages that were sent, and never came."""
@@ -105,19 +88,19 @@ class Cutter:
             self.finish()
             since = max(now - self._before, self._since)
             clip = self._clip = Clip(since, now)
-            self._sink.begin(clip, self._ring.past.entries())
+            self._writer.begin(clip, self._ring.past.entries())
         else:
             return False
         clip.needs_previous |= stop and now - self._before < clip.start == self._last_end
         clip.add(event)
         clip.end = now + self._after
-        clip.shortened.update(topic for topic, time in self._ring.squeezed.items() if time >= since)
+        clip.shortened.update(topic for topic, time in self._ring.evicted.items() if time >= since)
         while self._losses:
             time, topic, count = self._losses.pop()
             if time >= since:
                 clip.lost[topic] += count
         for entry in self._ring.drain():
-            self._sink.write(entry)
+            self._writer.write(entry)
         return True
 
     def finish(self, why: str = "") -> None:
@@ -126,13 +109,13 @@ class Cutter:
             if self._now < clip.end:
                 clip.end, clip.interrupted = self._now, why
             self._clip, self._since, self._last_end = None, clip.end, clip.end
-            self._sink.end()
+            self._writer.end()
 
     def _may_open(self, event: Event) -> bool:
         openings = self._openings
         while openings and self._elapsed - openings[0] >= _HOUR:
             openings.popleft()
-        if len(openings) >= self._rate * (_COMMON if event.objects else 1):
+        if len(openings) >= self._rate * (_OBJECT_SHARE if event.objects else 1):
             return False
         openings.append(self._elapsed)
         return True
