@@ -2,8 +2,8 @@
 
     python benchmarks/images/failure.py CAMVID [--model facebook/detr-resnet-50] [--cache DIR] [--also IMAGES ...]
 
-CAMVID holds train, val and test, and trainannot and so on, in 11 classes. The predictor is trained as `foresee` trains
-it, without labels, on two daytime sequences. It is scored on the other two, of which 0001TP is at dusk.
+CAMVID holds train, val, test, trainannot and so on, in 11 classes. The predictor is trained as in `train-predictor`,
+without labels, on two daytime sequences. It is scored on the other two, of which 0001TP is at dusk.
 """
 
 from __future__ import annotations

@@ -75,7 +75,7 @@ def test_the_readme_links_to_every_page():
 
 
 def test_the_manual_names_every_command():
-    named = {word for page in PAGES for word in found(r"^(?:uncertainty-monitor )?([a-z]+)\b", page)}
+    named = {word for page in PAGES for word in found(r"^(?:uncertainty-monitor )?([a-z][a-z-]*)\b", page)}
     assert set(command_line().commands) - named == set()
 
 

@@ -12,7 +12,7 @@ import typer
 
 from uncertainty_monitor import __version__
 from uncertainty_monitor.cli import calibrate, demo, importing, init, mine, play, replay, simulate, tune, watch
-from uncertainty_monitor.cli.images import audit, distil, estimate, explain, foresee, metaseg, prepare
+from uncertainty_monitor.cli.images import audit, distil, estimate, explain, metaseg, prepare, train_predictor
 from uncertainty_monitor.cli.images.settings import WithInputSettings, WithSettings
 from uncertainty_monitor.cli.terminal.lines import BAD_INPUT, SIGNALLED, SYSTEM_FAILURE, complain
 from uncertainty_monitor.errors import InputError
@@ -33,7 +33,7 @@ for _command in (
     app.command()(_command)
 app.command(cls=WithSettings)(estimate.estimate)
 app.command(cls=WithSettings)(distil.distil)
-app.command(cls=WithSettings)(foresee.foresee)
+app.command(cls=WithSettings)(train_predictor.train_predictor)
 app.command(cls=WithSettings)(audit.audit)
 app.command(cls=WithInputSettings)(explain.explain)
 app.command(cls=WithSettings)(metaseg.metaseg)

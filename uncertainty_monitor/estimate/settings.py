@@ -45,7 +45,7 @@ class Settings(Group):
     metaseg: str = Field(default="", description="A file from `metaseg`, which scores the components.")
     method: Method = Field(default="auto", description="auto takes what suits the model.")
     student: str = Field(default="", description="A file from `distil`, for the method student.")
-    failure: str = Field(default="", description="A file from `foresee`, which predicts when the detector fails.")
+    failure: str = Field(default="", description="A failure predictor, from `train-predictor`.")
     samples: int = Field(default=10, ge=2, le=256, description="Samples of the head, for dropout and factors.")
     rate: Number = number(0.1, "", "The share of features that dropout drops.", gt=0, lt=1)
     device: str = Field(default="auto", description="cuda, cuda:N or cpu. auto takes a GPU if the machine has one.")

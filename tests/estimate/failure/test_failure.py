@@ -23,12 +23,12 @@ def file(tmp_path):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_each_frame_of_any_size_gets_its_own_prediction_and_the_same_detections(file, device):
-    plain, foreseeing = (roads.estimator(device=device, compile=False, failure=name) for name in ("", str(file)))
+    plain, predicting = (roads.estimator(device=device, compile=False, failure=name) for name in ("", str(file)))
     images = [roads.road(0), roads.road(1) // 8, roads.road(2).repeat(5, 0)[..., ::-1], roads.road(3)[:1, :1]]
     expected = [float(predictor.load(file).probability(torch.from_numpy(image.copy()))) for image in images]
     assert abs(expected[0] - expected[1]) > 1e-3
-    assert [foreseeing(image).failure for image in images] == pytest.approx(expected, abs=1e-4)
-    assert foreseeing(images[0]).boxes.tolist() == plain(images[0]).boxes.tolist()
+    assert [predicting(image).failure for image in images] == pytest.approx(expected, abs=1e-4)
+    assert predicting(images[0]).boxes.tolist() == plain(images[0]).boxes.tolist()
     assert plain(images[0]).failure == 0
 
 

@@ -55,7 +55,7 @@ class Predictor(nn.Module):
 
 
 def load(path: Path) -> Predictor:
-    """Read a file that `foresee` wrote."""
+    """Read a file that `train-predictor` wrote."""
     tensors, _ = weights.load(path, KIND)
     predictor = Predictor()
     try:

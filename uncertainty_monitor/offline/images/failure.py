@@ -27,7 +27,7 @@ class Job(NamedTuple):
     threshold: float
 
 
-def foresee(
+def train_predictor(
     job: Job, settings: Settings, warn: Callable[[str], None], progress: Callable[[float], None]
 ) -> training.Figures:
     """Write a predictor, from frames spread evenly over the source. Only their measures are kept in memory."""

@@ -1,4 +1,4 @@
-"""`uncertainty-monitor foresee`."""
+"""`uncertainty-monitor train-predictor`."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.extras import needing
 
 
-def foresee(
+def train_predictor(
     context: typer.Context,
     source: Annotated[Path, typer.Argument(metavar="IMAGES_OR_BAG", help="Ordinary frames: a folder or a bag.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The predictor to write.")],
@@ -35,7 +35,7 @@ def foresee(
         if frames < LEAST_FRAMES:
             raise InputError(f"--frames is {frames}. It must be at least {LEAST_FRAMES}")
         job = offline.Job(source, out, topic, frames, threshold)
-        held = offline.foresee(job, settings, warn, progress)
+        held = offline.train_predictor(job, settings, warn, progress)
     if held.blind:
         warn(f"frames that look like failures as they are, and so were left out: {held.blind}")
     auroc = "none, since the detector failed on none of them" if isnan(held.auroc) else f"{held.auroc:.2f}"

@@ -39,11 +39,11 @@ def save_roads(folder, count, **options):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, patch):
     """The predictor's file, and what the command said. The lens cap was on for the last third of its frames."""
-    images = save_roads(tmp_path_factory.mktemp("foresee") / "images", 30)
+    images = save_roads(tmp_path_factory.mktemp("train-predictor") / "images", 30)
     for number in range(30, 45):
         (images / f"{number}.png").write_bytes(encoded(np.zeros(roads.SHAPE, np.uint8), "PNG"))
     file = images.parent / "new/predictor.safetensors"
-    patch.setattr(sys, "argv", ["", "foresee", str(images), *MODEL.split(), "--frames=30", f"--out={file}"])
+    patch.setattr(sys, "argv", ["", "train-predictor", str(images), *MODEL.split(), "--frames=30", f"--out={file}"])
     with redirect_stdout(StringIO()) as said, redirect_stderr(said), pytest.raises(SystemExit, match="0"):
         main()
     return file, said.getvalue()
@@ -101,13 +101,13 @@ def test_a_camera_only_rig_leaves_nominal_within_half_a_second_of_its_lens_being
 def test_what_cannot_be_trained_or_written_is_one_line_and_changes_nothing(run, options, complaint):
     save_roads(Path("images"), 10, car=False)
     before = contents(Path())
-    ran = run(f"foresee images {options}")
+    ran = run(f"train-predictor images {options}")
     assert (ran.status, complaint in ran.err, ran.err.count("\n")) == (2, True, 1)
     assert contents(Path()) == before
 
 
 def test_a_broken_image_is_named_and_left_out(run):
     (save_roads(Path("images"), 2) / "1.png").write_text("no image")
-    ran = run(f"foresee images {MODEL} --out predictor")
+    ran = run(f"train-predictor images {MODEL} --out predictor")
     assert "left out 1.png" in ran.err
     assert "in 1 of 1 frames" in ran.err
