@@ -1,7 +1,7 @@
-"""Whether the frames that the triggers choose teach a network more than as many chosen at random.
+"""Whether the frames that the triggers choose improve a network more than as many chosen at random.
 
 A network is trained on a random tenth of CamVid's train split. `mine`'s rules then choose up to a fifth of the rest,
-from that network's doubts and without the labels. Each retraining starts from the same weights and takes as many steps,
+by that network's uncertainty, without labels. Each retraining starts from the same weights and takes as many steps,
 and is scored on the test split.
 """
 

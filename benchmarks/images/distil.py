@@ -8,17 +8,17 @@ from pathlib import Path
 import torch
 
 from uncertainty_monitor.estimate.distillation import training
-from uncertainty_monitor.estimate.distillation.teacher import Lesson, Tutor
+from uncertainty_monitor.estimate.distillation.teacher import StudentExamples, Teacher
 from uncertainty_monitor.estimate.images import read_file
 from uncertainty_monitor.estimate.settings import Settings
 
-TAUGHT, HELD_OUT = ("0006R0", "0016E5"), ("0001TP", "Seq05VD")
+TRAINING, HELD_OUT = ("0006R0", "0016E5"), ("0001TP", "Seq05VD")
 
 
-def lessons(settings: Settings, files: list[Path]) -> Lesson:
+def collect(settings: Settings, files: list[Path]) -> StudentExamples:
     """With new samples from the teacher at each call."""
-    tutor = Tutor(settings)
-    return Lesson.joined([tutor.lesson(read_file(file.read_bytes())) for file in files])
+    teacher = Teacher(settings)
+    return StudentExamples.joined([teacher.examples(read_file(file.read_bytes())) for file in files])
 
 
 def main() -> None:
@@ -26,17 +26,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("camvid", type=Path, help="The folder that holds train, val and test.")
     parser.add_argument("--model", default="facebook/detr-resnet-50")
-    parser.add_argument("--samples", type=int, default=12, help="Of the teacher in training. It is judged with 64.")
+    parser.add_argument("--samples", type=int, default=12, help="Of the teacher in training. It is evaluated with 64.")
     options = parser.parse_args()
     torch.manual_seed(0)
     files = [file for part in ("train", "val", "test") for file in (options.camvid / part).glob("*.png")]
     files.sort(key=lambda file: file.name)
-    taught, held_out = ([file for file in files if file.name.startswith(names)] for names in (TAUGHT, HELD_OUT))
+    trained, held_out = ([file for file in files if file.name.startswith(names)] for names in (TRAINING, HELD_OUT))
     settings = Settings(model=options.model, height=288, width=384, samples=options.samples, compile=False)
-    student, judging = training.fit(lessons(settings, taught)), settings.model_copy(update={"samples": 64})
-    exam, again = (training.reported(lessons(judging, held_out[::6]), settings.threshold) for _ in range(2))
-    print(f"{len(taught)} frames taught, and {len(exam.scores)} detections held out")
-    results = training.judge(student, exam) | {"teacher again": training.agreement(again.answers, exam.answers)}
+    student, evaluation = training.fit(collect(settings, trained)), settings.model_copy(update={"samples": 64})
+    test_set, again = (training.reported(collect(evaluation, held_out[::6]), settings.threshold) for _ in range(2))
+    print(f"{len(trained)} frames trained, and {len(test_set.scores)} detections held out")
+    results = training.evaluate(student, test_set) | {
+        "teacher again": training.agreement(again.targets, test_set.targets)
+    }
     for name, each in results.items():
         print(f"{name:15}epistemic {each.epistemic:.3f}, aleatoric {each.aleatoric:.3f}, box {each.box:.3f}")
 

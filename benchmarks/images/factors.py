@@ -14,14 +14,14 @@ import small_network
 import torch
 from torch import Tensor, nn
 
-from uncertainty_monitor.estimate.onnx import file as onnx_file
+from uncertainty_monitor.estimate.onnx import model_file
 from uncertainty_monitor.estimate.stochastic import Factors, LowRankHead, stochastic_loss
 
 SIZE = (180, 240)
 
 
 def loss(factors: Factors, labels: Tensor, weights: Tensor) -> Tensor:
-    """Each cell is judged by the label at its centre."""
+    """Each cell is scored by the label at its centre."""
     centres = slice(small_network.STRIDE // 2, None, small_network.STRIDE)
     return stochastic_loss(factors, labels[:, centres, centres], samples=10, weights=weights.sqrt(), ignore=camvid.VOID)
 
@@ -38,10 +38,10 @@ def export(network: nn.Module, path: Path) -> None:
     """Write the three outputs, and the classes' names."""
     example = (torch.zeros(1, 3, *SIZE),)
     torch.onnx.export(network, example, path, input_names=["images"], output_names=Factors._fields, dynamo=False)
-    model = onnx_file.onnx.load(path)
-    said = {onnx_file.LAYOUT: "segmentation", onnx_file.CLASSES: json.dumps(camvid.CLASSES)}
-    onnx_file.onnx.helper.set_model_props(model, said)
-    onnx_file.onnx.save(model, path)
+    model = model_file.onnx.load(path)
+    metadata = {model_file.LAYOUT: "segmentation", model_file.CLASSES: json.dumps(camvid.CLASSES)}
+    model_file.onnx.helper.set_model_props(model, metadata)
+    model_file.onnx.save(model, path)
 
 
 def main() -> None:

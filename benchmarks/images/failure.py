@@ -1,4 +1,4 @@
-"""The failure predictor on CamVid (Brostow, Fauqueur and Cipolla), with failure judged by CamVid's own labels.
+"""The failure predictor on CamVid (Brostow, Fauqueur and Cipolla), with failure defined by CamVid's own labels.
 
     python benchmarks/images/failure.py CAMVID [--model facebook/detr-resnet-50] [--cache DIR] [--also IMAGES ...]
 
@@ -23,9 +23,10 @@ from PIL import Image
 from scipy import ndimage
 
 from uncertainty_monitor.estimate import Estimates, Estimator, Settings
+from uncertainty_monitor.estimate.estimates import Pixels
 from uncertainty_monitor.estimate.failure import degrade, training
 from uncertainty_monitor.estimate.failure.predictor import Predictor
-from uncertainty_monitor.estimate.images import Pixels, read_file
+from uncertainty_monitor.estimate.images import read_file
 
 TRAINING, HELD_OUT = ("0006R0", "0016E5"), {"dusk": "0001TP", "day": "Seq05VD"}
 TRAINING_FRAMES, EVERY, EMPTIEST, THRESHOLD = 120, 3, 20, 0.8
@@ -105,8 +106,8 @@ def cases(light: str, frames: list[tuple[Pixels, Pixels]], detect: Detect, predi
         if not missed(annotation, detect(pixels)):
             continue
         rng = np.random.default_rng([number, *light.encode()])
-        ways = (degrade.PARTIAL[at] for at in rng.permutation(len(degrade.PARTIAL))[:2])
-        versions = [("clean", pixels), *(("degraded", degrade.degraded(pixels, way, rng)) for way in ways)]
+        kinds = (degrade.PARTIAL[at] for at in rng.permutation(len(degrade.PARTIAL))[:2])
+        versions = [("clean", pixels), *(("degraded", degrade.degraded(pixels, kind, rng)) for kind in kinds)]
         for version, image in (*versions, ("jpeg", compressed(pixels, rng))):
             found = detect(image)
             failed, score = np.mean(missed(annotation, found)) > MOST, found.scores.sum() / max(len(found.scores), 1)

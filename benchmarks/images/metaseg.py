@@ -6,7 +6,7 @@ The network learns from two thirds of the train split, and MetaSeg from the last
 from --state may have seen the whole train split, so MetaSeg then learns from the val split alone.
 
 Most test frames are of a drive that no other split has. So there is a second protocol, nearer to that of MetaSeg's
-paper: the test split is cut into stretches, and every other one is added to the fit that judges the rest.
+paper: the test split is cut into stretches, and every other one is added to the fit that scores the rest.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ import torch
 
 from uncertainty_monitor.estimate import Detector, Settings
 from uncertainty_monitor.estimate.failure.training import auroc
-from uncertainty_monitor.estimate.segmentation.metaseg_training import Examiner, Examples
+from uncertainty_monitor.estimate.segmentation.metaseg_training import ComponentExamples, MetaSegTrainer
 
 #: Consecutive frames, which stay together since they are alike.
 STRETCH = 20
@@ -33,25 +33,25 @@ def stretches(frames: camvid.Frames, period: int) -> tuple[camvid.Frames, camvid
     return frames.take(np.flatnonzero(chosen).tolist()), frames.take(np.flatnonzero(~chosen).tolist())
 
 
-def examples(examiner: Examiner, *splits: camvid.Frames) -> Examples:
+def examples(trainer: MetaSegTrainer, *splits: camvid.Frames) -> ComponentExamples:
     """All the components of these frames."""
-    return Examples.joined(
+    return ComponentExamples.joined(
         [
-            examiner.examples(image.permute(1, 2, 0).numpy(), labels.numpy())
+            trainer.examples(image.permute(1, 2, 0).numpy(), labels.numpy())
             for frames in splits
             for image, labels in zip(frames.images, frames.labels, strict=True)
         ]
     )
 
 
-def report(examiner: Examiner, unseen: Examples, halves: list[Examples]) -> None:
+def report(trainer: MetaSegTrainer, unseen: ComponentExamples, halves: list[ComponentExamples]) -> None:
     """Print a table of AUROCs over both halves of the test split."""
-    tested = Examples.joined(halves)
+    tested = ComponentExamples.joined(halves)
     scores = {"Mean entropy": -tested.entropies, "Median probability": tested.medians}
     for quality in ("iou", "real"):
-        scores[f"MetaSeg, {quality}"] = examiner.fit(unseen, quality).quality(tested.cues)
+        scores[f"MetaSeg, {quality}"] = trainer.fit(unseen, quality).quality(tested.features)
         crossed = [
-            examiner.fit(Examples.joined([unseen, other]), quality).quality(half.cues)
+            trainer.fit(ComponentExamples.joined([unseen, other]), quality).quality(half.features)
             for half, other in zip(halves, halves[::-1], strict=True)
         ]
         scores[f"MetaSeg, {quality}, fitted with the other test stretches too"] = np.concatenate(crossed)
@@ -63,7 +63,7 @@ def report(examiner: Examiner, unseen: Examples, halves: list[Examples]) -> None
 
 
 def main() -> None:
-    """Train or load the network, and judge MetaSeg."""
+    """Train or load the network, and evaluate MetaSeg."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("camvid", type=Path, help="the folder that holds train and trainannot")
     parser.add_argument("--state", type=Path, help="a state dict of the small network, in place of training it")
@@ -81,9 +81,9 @@ def main() -> None:
         small_network.train(network, learned, given.steps)
         unseen.append(held)
     detector = Detector(network, "segmentation", camvid.CLASSES, head="head", last_layer="head.1")
-    examiner = Examiner(Settings(method=given.method, device="cpu"), [detector])
-    halves = [examples(examiner, half) for half in stretches(camvid.load(given.camvid, "test", size), 2)]
-    report(examiner, examples(examiner, *unseen), halves)
+    trainer = MetaSegTrainer(Settings(method=given.method, device="cpu"), [detector])
+    halves = [examples(trainer, half) for half in stretches(camvid.load(given.camvid, "test", size), 2)]
+    report(trainer, examples(trainer, *unseen), halves)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uncertainty_monitor.estimate.answers import Tally
+from uncertainty_monitor.estimate.answers import ChangeTally
 from uncertainty_monitor.estimate.shifting import pixels_under_shifts
 from uncertainty_monitor.estimate.torch.hermite import SIZES, GaussHermiteConv2d
 
@@ -73,7 +73,7 @@ def sensitivity(network: nn.Module, frames: camvid.Frames) -> float:
         return small_network.enlarged(logits)[0].max(dim=0).indices.numpy()
 
     images = frames.images.permute(0, 2, 3, 1).numpy()
-    return sum((pixels_under_shifts(segment, image).tally() for image in images), Tally()).probability
+    return sum((pixels_under_shifts(segment, image).tally() for image in images), ChangeTally()).probability
 
 
 @torch.no_grad()
@@ -100,25 +100,25 @@ def main() -> None:
     parser.add_argument("--blur", type=int, choices=SIZES, default=5, help="The size of blur pooling's filter.")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    taught, exam = (camvid.load(options.camvid, split) for split in ("train", options.split))
-    ways: dict[str, Callable[[], nn.Module]] = {
+    training, test = (camvid.load(options.camvid, split) for split in ("train", options.split))
+    variants: dict[str, Callable[[], nn.Module]] = {
         "plain": Network,
         "blur pooling": lambda: blur_pooled(options.blur),
         "Gauss-Hermite": lambda: gauss_hermite(options.size),
     }
     networks: dict[str, nn.Module] = {}
-    scores: dict[str, list[tuple[float, float]]] = {name: [] for name in ways}
+    scores: dict[str, list[tuple[float, float]]] = {name: [] for name in variants}
     for seed in range(options.seeds):
-        for name, build in ways.items():
+        for name, build in variants.items():
             torch.manual_seed(seed)
             network = networks[name] = build()
-            small_network.train(network, taught, options.steps, seed=seed)
-            changed, iou = sensitivity(network, exam), camvid.mean_iou(small_network.evaluate(network, exam))
+            small_network.train(network, training, options.steps, seed=seed)
+            changed, iou = sensitivity(network, test), camvid.mean_iou(small_network.evaluate(network, test))
             scores[name].append((changed, iou))
             print(f"seed {seed}  {name:15}sensitivity {changed:.2%}, mean IoU {iou:.3f}", flush=True)
     means = np.array(list(scores.values())).mean(axis=1)
-    seconds = cpu_seconds(list(networks.values()), exam)
-    for name, (changed, iou), each in zip(ways, means, seconds, strict=True):
+    seconds = cpu_seconds(list(networks.values()), test)
+    for name, (changed, iou), each in zip(variants, means, seconds, strict=True):
         print(
             f"mean    {name:15}sensitivity {changed:.2%} ({changed / means[0, 0]:.2f}×), mean IoU {iou:.3f}, "
             f"{each * 1e3:.2f} ms ({each / seconds[0]:.2f}×)"

@@ -60,7 +60,7 @@ def test_the_network_learns_sky_from_road_and_only_its_samples_vary(folder, devi
 
 def test_only_an_object_that_may_or_may_not_be_real_is_uncertain():
     samples = torch.zeros(2, 5, 9)
-    samples[:, 1, 1:3] = torch.tensor([0.95, 0.5])  # Sure, with a doubtful edge.
+    samples[:, 1, 1:3] = torch.tensor([0.95, 0.5])  # Sure, with an uncertain edge.
     samples[:, 1, 5] = torch.tensor([0.05, 0.95])  # The samples disagree.
     samples[:, 3, 1] = 0.7
     samples[:, 3, 5] = 0.1
@@ -69,7 +69,7 @@ def test_only_an_object_that_may_or_may_not_be_real_is_uncertain():
     assert seen.errors == pytest.approx(0.05 + 0.5 + 0.3)
 
 
-def test_the_most_doubtful_frames_are_kept_without_their_near_duplicates():
+def test_the_most_uncertain_frames_are_kept_without_their_near_duplicates():
     enough, scenes = Triggers().uncertain, np.random.default_rng(0).uniform(0, 720, (4, 6, 2))
     sightings = [
         Sighting(scenes[0], enough - 1, errors=1.0),

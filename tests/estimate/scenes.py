@@ -1,9 +1,11 @@
-"""Detectors whose answers are known, and a plain float64 account of what should be made of samples."""
+"""Detectors whose outputs are known, and a plain float64 account of what should be made of samples."""
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
+
+from uncertainty_monitor.estimate.estimates import Estimates
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
@@ -103,3 +105,10 @@ def tiny_detr(seed=0):
     sizes = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 2, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32}
     config = transformers.DetrConfig(backbone_config=backbone, num_queries=12, num_labels=3, init_std=0.3, **sizes)
     return transformers.DetrForObjectDetection(config).eval()
+
+
+def estimates_of(*objects, shift=(0, 0)):
+    """Each object is a label, a score, and the column of the centre of a square of 30 pixels."""
+    scores = np.array([score for _, score, _ in objects], np.float32)
+    boxes = np.array([(x + shift[0], 50 + shift[1], 30, 30) for *_, x in objects], np.float32).reshape(-1, 4)
+    return Estimates([label for label, *_ in objects], scores, scores, scores, scores, boxes, np.zeros((0, 4, 4)))

@@ -135,7 +135,7 @@ def test_what_cannot_work_is_refused_in_one_line(settings, words):
         estimator(squares("yolov8"), **settings)(red_square())
 
 
-def test_models_that_give_only_zeros_on_noise_are_judged_by_their_first_detection():
+def test_models_that_give_only_zeros_on_noise_are_checked_on_their_first_detection():
     class Suppressing(RedSquares):
         def forward(self, images):
             return torch.where(images[:, 1].std() < 0.1, super().forward(images), 0)

@@ -12,9 +12,9 @@ from tests.estimate.onnx import models
 from tests.estimate.onnx.models import CLASSES, SIZE, assert_close, forward, images, photo, stock, tiny
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.estimator import Estimator
-from uncertainty_monitor.estimate.onnx import file as onnx_file
-from uncertainty_monitor.estimate.onnx.file import OnnxFile, onnx, onnxruntime
-from uncertainty_monitor.estimate.onnx.network import Masks, cut
+from uncertainty_monitor.estimate.onnx import model_file
+from uncertainty_monitor.estimate.onnx.model_file import OnnxFile, onnx, onnxruntime
+from uncertainty_monitor.estimate.onnx.network import Masks, subgraph
 from uncertainty_monitor.estimate.onnx_prepare import add_dropout
 from uncertainty_monitor.estimate.pipeline.layouts import LAYOUTS
 from uncertainty_monitor.estimate.settings import Settings
@@ -40,11 +40,13 @@ def run(model, given):
 
 
 def assert_each_sample_is_a_pass_with_its_masks(path, samples=3):
-    model, random = cut(OnnxFile(path), "dropout", SHAPE, samples), np.random.default_rng(0)
-    masks = {each.name: random.random(onnx_file.dimensions(each), np.float32) for each in onnx_file.masks(model.graph)}
+    model, random = subgraph(OnnxFile(path), "dropout", SHAPE, samples), np.random.default_rng(0)
+    masks = {
+        each.name: random.random(model_file.dimensions(each), np.float32) for each in model_file.masks(model.graph)
+    }
     together, single = run(model, masks), onnx.load(path)
     del single.graph.value_info[:]
-    for each in onnx_file.masks(single.graph):
+    for each in model_file.masks(single.graph):
         each.type.tensor_type.ClearField("shape")
     for index in range(samples):
         alone = run(single, {name: np.split(mask, samples)[index] for name, mask in masks.items()})
@@ -55,13 +57,13 @@ def test_the_head_is_found_before_the_last_convolutions_but_not_the_fixed_one(pr
     graph = onnx.load(prepared).graph
     masked = {node.input[1] for node in graph.node if node.input and node.input[0].endswith(".dropped")}
     assert masked == {f"{branch}.{level}.2.weight" for branch in ("boxes", "classes") for level in range(3)}
-    assert OnnxFile(prepared).facts == ("yolov8", CLASSES, SIZE, {"plain", "dropout"}, None)
+    assert OnnxFile(prepared).info == ("yolov8", CLASSES, SIZE, {"plain", "dropout"}, None)
 
 
 def test_with_masks_of_ones_it_is_the_original(yolo, prepared, device, monkeypatch):
     onnx.checker.check_model(model := onnx.load(prepared), full_check=True)
     (original,) = run(onnx.load(yolo), {})
-    assert_close(run(model, {each.name: np.ones((), np.float32) for each in onnx_file.masks(model.graph)}), original)
+    assert_close(run(model, {each.name: np.ones((), np.float32) for each in model_file.masks(model.graph)}), original)
     assert_close(forward(prepared, "plain", device)(images(device)), original)
     monkeypatch.setattr(Masks, "draw", lambda _: None)
     assert_close(forward(prepared, "dropout", device, samples=7)(images(device)), original.expand(7, -1, -1))
@@ -100,10 +102,10 @@ def test_a_head_that_mixes_its_first_axis_is_sampled_rightly_too(tmp_path, after
 
 
 def test_the_trunk_runs_once_and_plain_pays_for_no_samples(yolo, prepared):
-    model = onnx.shape_inference.infer_shapes(cut(OnnxFile(prepared), "dropout", SHAPE, 10))
-    batches = {each.name: onnx_file.dimensions(each)[:1] for each in model.graph.value_info}
+    model = onnx.shape_inference.infer_shapes(subgraph(OnnxFile(prepared), "dropout", SHAPE, 10))
+    batches = {each.name: model_file.dimensions(each)[:1] for each in model.graph.value_info}
     assert Counter(batches[node.output[0]][0] for node in model.graph.node if node.op_type == "Conv") == {1: 9, 10: 7}
-    plain = cut(OnnxFile(prepared), "plain", SHAPE, 10).graph
+    plain = subgraph(OnnxFile(prepared), "plain", SHAPE, 10).graph
     assert [each.name for each in plain.input] == ["images"]
     work = [Counter(n.op_type for n in each.node if n.op_type != "Identity") for each in (plain, onnx.load(yolo).graph)]
     assert work[0] == work[1]
@@ -155,9 +157,9 @@ def test_only_a_file_of_ours_is_replaced_and_only_by_one_that_works(yolo, prepar
     deaf = stock(Awkward(lambda x: x * 0), tmp_path / "deaf.onnx")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for source, out, at, reason in [
-        (yolo, "theirs.onnx", [], "was not made by"),
-        (yolo, "notes.onnx", [], "was not made by"),
-        (yolo, "link.onnx", [], "was not made by"),
+        (yolo, "theirs.onnx", [], "is not a file from"),
+        (yolo, "notes.onnx", [], "is not a file from"),
+        (yolo, "link.onnx", [], "is not a file from"),
         (yolo, "model.txt", [], "must end in"),
         (tmp_path / "link.onnx", "ours.onnx", [], "the model itself"),
         (prepared, "ours.onnx", [], "prepared already"),
@@ -167,4 +169,4 @@ def test_only_a_file_of_ours_is_replaced_and_only_by_one_that_works(yolo, prepar
             add_dropout(source, tmp_path / out, at)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
     add_dropout(yolo, tmp_path / "ours.onnx", ["images"])
-    assert len(onnx_file.masks(onnx.load(tmp_path / "ours.onnx").graph)) == 1
+    assert len(model_file.masks(onnx.load(tmp_path / "ours.onnx").graph)) == 1

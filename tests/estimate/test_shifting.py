@@ -8,9 +8,9 @@ from torch import nn
 from torch.nn import functional
 
 from tests.estimate.cameras import scene
-from tests.estimate.said import said
+from tests.estimate.scenes import estimates_of
 from uncertainty_monitor.estimate import Detector, Estimator, Settings
-from uncertainty_monitor.estimate.answers import Criteria, Tally
+from uncertainty_monitor.estimate.answers import ChangeTally, Criteria
 from uncertainty_monitor.estimate.shifting import SHIFTS, compare, pixels_under_shifts, scaled, shifted, under_shifts
 
 CRITERIA = Criteria(threshold=0.5)
@@ -20,12 +20,12 @@ CAR = ("car", 0.9, 50)
 def tally(unshifted, moved, times=2):
     """The model says `moved` under the first few shifts, and otherwise as for the image itself."""
     lists = [unshifted, *[moved] * times, *[unshifted] * (8 - times)]
-    views = [said(*objects, shift=shift) for objects, shift in zip(lists, SHIFTS, strict=True)]
+    views = [estimates_of(*objects, shift=shift) for objects, shift in zip(lists, SHIFTS, strict=True)]
     return compare(views, SHIFTS, (100, 200), CRITERIA).objects.tally()
 
 
 @pytest.mark.parametrize(
-    ("unshifted", "moved", "way"),
+    ("unshifted", "moved", "kind"),
     [
         ([CAR], [], "lost"),
         ([CAR], [("car", 0.45, 50)], "lost"),
@@ -35,25 +35,25 @@ def tally(unshifted, moved, times=2):
         ([("car", 0.47, 50)], [("car", 0.52, 50)], "grazed"),
     ],
 )
-def test_each_change_is_counted_in_one_way(unshifted, moved, way):
+def test_each_change_is_counted_as_one_kind(unshifted, moved, kind):
     counted = tally(unshifted, moved)
-    assert counted == Tally(1, 1, int(way != "grazed"), 8, **{way: 2})
+    assert counted == ChangeTally(1, 1, int(kind != "grazed"), 8, **{kind: 2})
     assert (counted.probability, counted.at_least_once) == (0.25, 1)
-    assert counted.firm_probability == (0 if way == "grazed" else 0.25)
+    assert counted.firm_probability == (0 if kind == "grazed" else 0.25)
 
 
-def test_a_score_that_moves_on_one_side_of_the_threshold_changes_no_answer():
-    assert tally([CAR, ("van", 0.45, 120)], [("car", 0.55, 50)]) == Tally(subjects=1, trials=8)
+def test_a_score_that_moves_on_one_side_of_the_threshold_changes_no_prediction():
+    assert tally([CAR, ("van", 0.45, 120)], [("car", 0.55, 50)]) == ChangeTally(subjects=1, trials=8)
 
 
 def test_two_classes_in_one_place_are_not_taken_for_each_other():
-    assert tally([CAR, ("van", 0.8, 52)], [("van", 0.8, 50), ("car", 0.7, 52)]) == Tally(subjects=2, trials=16)
+    assert tally([CAR, ("van", 0.8, 52)], [("van", 0.8, 50), ("car", 0.7, 52)]) == ChangeTally(subjects=2, trials=16)
 
 
 def test_an_object_keeps_its_match_though_a_neighbour_from_another_view_fits_better():
     lists = [[CAR], [CAR, ("car", 0.9, 62)], *[[("car", 0.9, 58)]] * 7]
-    views = [said(*objects, shift=shift) for objects, shift in zip(lists, SHIFTS, strict=True)]
-    assert compare(views, SHIFTS, (100, 200), CRITERIA).objects.tally() == Tally(2, 1, 1, 16, gained=1)
+    views = [estimates_of(*objects, shift=shift) for objects, shift in zip(lists, SHIFTS, strict=True)]
+    assert compare(views, SHIFTS, (100, 200), CRITERIA).objects.tally() == ChangeTally(2, 1, 1, 16, gained=1)
 
 
 def test_a_second_box_on_an_object_is_no_change_when_it_comes_or_goes():
@@ -61,7 +61,7 @@ def test_a_second_box_on_an_object_is_no_change_when_it_comes_or_goes():
     assert tally([CAR], twice).probability == tally(twice, [CAR]).probability == 0
 
 
-def test_an_object_at_the_edge_is_not_judged_and_nothing_judged_is_no_zero():
+def test_an_object_at_the_edge_is_not_evaluated_and_the_share_of_nothing_is_nan():
     assert np.isnan(tally([("car", 0.9, 190)], []).probability)
 
 
@@ -71,7 +71,7 @@ def test_an_image_moves_right_and_down():
 
 def test_pixels_change_just_where_the_sampling_grid_makes_them():
     stripes = np.tile(np.arange(20) % 2, (12, 1))
-    assert pixels_under_shifts(lambda image: image, stripes, border=0).tally() == Tally(subjects=180, trials=1440)
+    assert pixels_under_shifts(lambda image: image, stripes, border=0).tally() == ChangeTally(subjects=180, trials=1440)
     aliased = pixels_under_shifts(lambda image: image[:, ::2].repeat(2, axis=1), stripes, border=2).tally()
     assert (aliased.probability, aliased.at_least_once) == (6 / 8, 1)
 

@@ -4,7 +4,7 @@ pytest.importorskip("torch")
 
 from torch import nn
 
-from tests.estimate.stochastic.networks import Doubter, street
+from tests.estimate.stochastic.networks import TwoFactors, street
 from tests.offline.report.pages import HOSTILE
 from tests.offline.report.test_browser import browser, show  # noqa: F401
 from uncertainty_monitor.errors import InputError
@@ -17,7 +17,7 @@ PIXEL = "(canvas, x) => [...canvas.getContext('2d').getImageData(x, 0, 1, 1).dat
 
 def test_a_slider_moves_the_segmentation_along_its_factor_and_names_stay_text(show, tmp_path):  # noqa: F811
     out = tmp_path / "page.html"
-    detector = Detector(Doubter(), classes=("road", HOSTILE))
+    detector = Detector(TwoFactors(), classes=("road", HOSTILE))
     found = explain(street(), out, Settings(), detector, rotation="quartimax", title=HOSTILE)
     page = show(out)
     first, second = page.locator(".factor").all()
@@ -37,17 +37,17 @@ def test_a_slider_moves_the_segmentation_along_its_factor_and_names_stay_text(sh
 
 def test_logits_that_are_too_many_for_a_page_are_thinned(tmp_path, monkeypatch):
     monkeypatch.setattr(explanation, "_MOST_VALUES", 200)
-    assert explain(street(), tmp_path / "page.html", Settings(), Detector(Doubter())).flows.shape == (2, 2, 4, 8)
+    assert explain(street(), tmp_path / "page.html", Settings(), Detector(TwoFactors())).flows.shape == (2, 2, 4, 8)
 
 
 def test_the_image_is_normalised_as_the_settings_say(tmp_path):
-    found = explain(street(), tmp_path / "page.html", Settings(channels="bgr", std=(0.5,)), Detector(Doubter()))
+    found = explain(street(), tmp_path / "page.html", Settings(channels="bgr", std=(0.5,)), Detector(TwoFactors()))
     assert found.mean[1, 0, [0, 15]].tolist() == [0, 4]
 
 
 @pytest.mark.parametrize(
     ("detector", "complaint"),
-    [(Detector(nn.Identity()), "must give mean"), (Detector(Doubter(), classes=("road",)), "the model gives 2")],
+    [(Detector(nn.Identity()), "must give mean"), (Detector(TwoFactors(), classes=("road",)), "has 2 classes")],
 )
 def test_a_model_that_does_not_fit_is_refused_and_nothing_is_written(tmp_path, detector, complaint):
     with pytest.raises(InputError, match=complaint):

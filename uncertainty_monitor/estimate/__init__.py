@@ -6,28 +6,16 @@ from typing import TYPE_CHECKING, Any
 from uncertainty_monitor.extras import how_to_install
 
 if TYPE_CHECKING:
-    from uncertainty_monitor.estimate.boxes import from_boxes
-    from uncertainty_monitor.estimate.estimates import Estimates
-    from uncertainty_monitor.estimate.estimator import Estimator
-    from uncertainty_monitor.estimate.passes import from_passes
-    from uncertainty_monitor.estimate.settings import Settings
-    from uncertainty_monitor.estimate.stochastic import flow_probabilities
-    from uncertainty_monitor.estimate.torch.dropout import head_dropout
-    from uncertainty_monitor.estimate.torch.hermite import GaussHermiteConv2d, swap_in_hermite
-    from uncertainty_monitor.estimate.torch.network import Detector
-
-__all__ = [
-    "Detector",
-    "Estimates",
-    "Estimator",
-    "GaussHermiteConv2d",
-    "Settings",
-    "flow_probabilities",
-    "from_boxes",
-    "from_passes",
-    "head_dropout",
-    "swap_in_hermite",
-]
+    from uncertainty_monitor.estimate.boxes import from_boxes as from_boxes
+    from uncertainty_monitor.estimate.estimates import Estimates as Estimates
+    from uncertainty_monitor.estimate.estimator import Estimator as Estimator
+    from uncertainty_monitor.estimate.passes import from_passes as from_passes
+    from uncertainty_monitor.estimate.settings import Settings as Settings
+    from uncertainty_monitor.estimate.stochastic import flow_probabilities as flow_probabilities
+    from uncertainty_monitor.estimate.torch.dropout import head_dropout as head_dropout
+    from uncertainty_monitor.estimate.torch.hermite import GaussHermiteConv2d as GaussHermiteConv2d
+    from uncertainty_monitor.estimate.torch.hermite import swap_in_hermite as swap_in_hermite
+    from uncertainty_monitor.estimate.torch.network import Detector as Detector
 
 _HOMES = {
     "Detector": "torch.network",
@@ -41,6 +29,7 @@ _HOMES = {
     "head_dropout": "torch.dropout",
     "swap_in_hermite": "torch.hermite",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

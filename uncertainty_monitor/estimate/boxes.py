@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.estimates import BOX_2D, BOX_3D, Estimates, Floats
@@ -13,6 +14,7 @@ from uncertainty_monitor.estimate.estimates import BOX_2D, BOX_3D, Estimates, Fl
 #: In pixels: two corners, the top left and the size, or the centre and the size. In space: centre, size and yaw.
 BoxFormat = Literal["xyxy", "xywh", "cxcywh", "xyzlwh_yaw"]
 Names = Sequence[str] | Mapping[int, str]
+Reals = NDArray[np.floating[Any]]
 
 
 def from_boxes(boxes: Any, scores: Any, labels: Any, *, box_format: BoxFormat, names: Names = ()) -> Estimates:
@@ -32,6 +34,18 @@ def from_boxes(boxes: Any, scores: Any, labels: Any, *, box_format: BoxFormat, n
     covariance = np.zeros((len(order), size, size), np.float32)
     labels = [labels[at] for at in order.tolist()]
     return Estimates(labels, scores[order], aleatoric, epistemic, sensitivity, boxes[order], covariance)
+
+
+def corners(boxes: Reals) -> tuple[Reals, Reals]:
+    """The top left and bottom right (..., 2) of boxes (..., 4) given as centre and size."""
+    return boxes[..., :2] - boxes[..., 2:] / 2, boxes[..., :2] + boxes[..., 2:] / 2
+
+
+def intersection_and_union(first: Reals, second: Reals) -> tuple[Reals, Reals]:
+    """Both areas (N, M), for boxes (N, 4) and (M, 4) given as centre and size."""
+    (low, high), (other_low, other_high) = corners(first[:, None]), corners(second)
+    common = (np.minimum(high, other_high) - np.maximum(low, other_low)).clip(0).prod(axis=-1)
+    return common, (high - low).prod(axis=-1) + (other_high - other_low).prod(axis=-1) - common
 
 
 def _numbers(values: Any, what: str) -> Floats:

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from uncertainty_monitor.errors import InputError
 
 Floats = NDArray[np.float32]
+#: An RGB image (height, width, 3).
+Pixels = NDArray[np.uint8]
 #: The numbers in one box.
 BOX_2D, BOX_3D = 4, 7
 _LITTLE_ENDIAN_CDR = b"\0\1\0\0"
@@ -42,7 +44,7 @@ class Estimates(NamedTuple):
     scores: Floats
     aleatoric: Floats
     epistemic: Floats
-    #: The same measure as `epistemic`, under shifts of the input. It is no ignorance, so the message does not carry it.
+    #: The same measure as `epistemic`, under shifts of the input. The message does not carry it.
     sensitivity: Floats
     #: (N, 4) in the image's pixels, or (N, 7) in space.
     boxes: Floats

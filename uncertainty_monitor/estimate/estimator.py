@@ -1,4 +1,4 @@
-"""Image in, uncertain detections out. Between the upload and one small copy back, all stays on the device."""
+"""Detections with their uncertainty from an image. Only the image and one small result are copied."""
 
 from __future__ import annotations
 
@@ -9,16 +9,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate.estimates import Estimates
+from uncertainty_monitor.estimate.estimates import Estimates, Pixels
 from uncertainty_monitor.estimate.failure import predictor
 from uncertainty_monitor.estimate.pipeline.capture import Captured
-from uncertainty_monitor.estimate.pipeline.feed import input_size
 from uncertainty_monitor.estimate.pipeline.layouts import LAYOUTS, SEGMENTATION, Size, scaled
 from uncertainty_monitor.estimate.pipeline.methods import choose_method, layout_name
 from uncertainty_monitor.estimate.pipeline.network import Network
+from uncertainty_monitor.estimate.pipeline.preprocess import input_size
 from uncertainty_monitor.estimate.pipeline.stages import Pipeline
 from uncertainty_monitor.estimate.segmentation.stages import Segmenter
 from uncertainty_monitor.estimate.settings import Settings
@@ -40,13 +39,13 @@ class Estimator:
             self._networks: Sequence[Network] = networks or [
                 self._load(name, settings) for name in _members(settings.model)
             ]
-        self.method = choose_method(settings, [network.facts for network in self._networks])
+        self.method = choose_method(settings, [network.info for network in self._networks])
         #: Whether its estimates have maps.
-        self.segments = layout_name(settings, self._networks[0].facts) == SEGMENTATION
+        self.segments = layout_name(settings, self._networks[0].info) == SEGMENTATION
         self._settings = settings
         self._pipeline = lru_cache(_SIZES_KEPT)(self._build)
 
-    def __call__(self, image: NDArray[np.uint8]) -> Estimates:
+    def __call__(self, image: Pixels) -> Estimates:
         """Detect in an RGB image of shape (height, width, 3). The first of each size takes longer."""
         if image.shape[2:] != (3,) or image.dtype != np.uint8 or not image.size or max(image.shape) > _LARGEST_SIDE:
             wanted = f"(height, width, 3) of uint8, with sides up to {_LARGEST_SIDE}"
@@ -56,14 +55,14 @@ class Estimator:
 
     def scaled_size(self, image: Size) -> Size:
         """The size that an image of this size is scaled to for the model, without any padding."""
-        facts = self._networks[0].facts
-        size = input_size(self._settings, facts, image)
-        return size if self.segments else scaled(LAYOUTS[layout_name(self._settings, facts)], image, size)
+        info = self._networks[0].info
+        size = input_size(self._settings, info, image)
+        return size if self.segments else scaled(LAYOUTS[layout_name(self._settings, info)], image, size)
 
     def _on_device(self) -> torch.cuda.StreamContext | nullcontext[None]:
         return torch.cuda.stream(self._stream) if self._stream else nullcontext()
 
-    def _build(self, size: tuple[int, int]) -> Callable[[NDArray[np.uint8]], Estimates]:
+    def _build(self, size: Size) -> Callable[[Pixels], Estimates]:
         pipeline = (Segmenter if self.segments else Pipeline)(
             self._networks, self.method, self._settings, size, self.device
         )
@@ -71,7 +70,7 @@ class Estimator:
             return pipeline
         # It reads the image that the pipeline has uploaded.
         predict = Captured(self._predictor.probability, fuse=False)
-        return lambda image: pipeline(image)._replace(failure=predict(pipeline.image).item())
+        return lambda image: pipeline(image)._replace(failure=predict(pipeline.preprocess.image).item())
 
     def _load(self, name: str, settings: Settings) -> Network:
         if Path(name).suffix.lower() == ".onnx":

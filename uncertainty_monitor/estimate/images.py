@@ -18,6 +18,7 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 
 from uncertainty_monitor.errors import InputError
+from uncertainty_monitor.estimate.estimates import Pixels
 
 RAW, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 IMAGE_TYPES = RAW, COMPRESSED
@@ -25,7 +26,6 @@ IMAGE_TYPES = RAW, COMPRESSED
 FORMATS = {"jpg": "JPEG", "jpeg": "JPEG", "png": "PNG", "bmp": "BMP", "ppm": "PPM", "pgm": "PPM"}
 FORMATS |= {"tif": "TIFF", "tiff": "TIFF", "webp": "WEBP"}
 
-Pixels = NDArray[np.uint8]
 
 _LARGEST_SIDE, _MOST_PIXELS = 16384, 2**26
 #: Other names for encodings. OpenCV's types do not say their order, and are taken to have its usual one.
@@ -41,16 +41,15 @@ class FrameError(InputError):
     """One frame that gives no detections. The next may."""
 
 
-class Frame(NamedTuple):
+class CameraFrame(NamedTuple):
     """An image, with its header's stamp in nanoseconds and its coordinate frame."""
 
     stamp: int
     frame_id: str
-    #: (height, width, 3), in RGB order.
     pixels: Pixels
 
 
-def read_message(type_name: str, data: bytes) -> Frame:
+def read_message(type_name: str, data: bytes) -> CameraFrame:
     """A serialized message of one of IMAGE_TYPES."""
     try:
         message = _types().deserialize_cdr(memoryview(data), type_name)
@@ -58,7 +57,7 @@ def read_message(type_name: str, data: bytes) -> Frame:
         raise FrameError(f"the message is cut short, or is no {type_name}") from None
     stamp = message.header.stamp
     pixels = _raw(message) if type_name == RAW else _compressed(message)
-    return Frame(stamp.sec * 10**9 + stamp.nanosec, message.header.frame_id, pixels)
+    return CameraFrame(stamp.sec * 10**9 + stamp.nanosec, message.header.frame_id, pixels)
 
 
 def read_file(content: bytes) -> Pixels:
@@ -103,7 +102,7 @@ def _compressed(message: Any) -> Pixels:
 
 
 def _unpacked(content: bytes, *, upright: bool) -> Pixels:
-    """One channel or three."""
+    """Decode an image file to (H, W, 1) or (H, W, 3)."""
     stream = BytesIO(content)
     try:
         image: Image.Image = Image.open(stream, formats=list(dict.fromkeys(FORMATS.values())))
@@ -140,7 +139,7 @@ def _as_rgb(pixels: Pixels) -> Pixels:
 
 
 def _narrowed(samples: NDArray[Any]) -> Pixels:
-    """Many sensors fill only the low 10 to 14 bits of 16. The high byte alone would be black, and so an empty road."""
+    """Scale to 8 bits. Many sensors fill only the low 10 to 14 bits of 16, so the high byte would be black."""
     if samples.itemsize == 1:
         return samples
     used = int(samples.max()).bit_length()

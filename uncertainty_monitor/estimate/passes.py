@@ -30,32 +30,23 @@ def from_passes(
     """
     if not (0 <= threshold <= 1 and 0 < overlap < 1):
         raise InputError(f"threshold is {threshold} and overlap {overlap}. Both must lie between 0 and 1")
-    seen, device = [], torch.device("cpu")
+    results, device = [], torch.device("cpu")
     for number, one in enumerate(passes):
         try:
             boxes, scores, labels = _parts(one)
-            seen.append(from_boxes(boxes, scores, labels, box_format=box_format, names=names))
+            results.append(from_boxes(boxes, scores, labels, box_format=box_format, names=names))
         except InputError as error:
             raise InputError(f"pass {number}: {error}") from None
         device = boxes.device if isinstance(boxes, Tensor) and boxes.is_cuda else device
-    if not seen:
+    if not results:
         raise InputError("there are no passes. One that saw nothing still counts: give it as ([], [], [])")
-    classes = sorted({label for one in seen for label in one.labels})
-    boxes, scores, labels = (torch.from_numpy(part).to(device) for part in _padded(seen, classes))
+    classes = sorted({label for one in results for label in one.labels})
+    boxes, scores, labels = (torch.from_numpy(part).to(device) for part in _padded(results, classes))
     rules, rounds, overflow = Rules(threshold, overlap), Budget().rounds, torch.tensor(data=False, device=device)
     with torch.autocast(device.type, enabled=False):
         while (table := merge(boxes, scores, labels, rules, rounds, overflow).cpu().numpy())[:, 0].max() > KEPT:
             rounds *= 2
-    found = unpack(table)
-    return Estimates(
-        labels=[classes[label] for label in found.labels.tolist()],
-        scores=found.scores,
-        aleatoric=found.aleatoric,
-        epistemic=found.epistemic,
-        sensitivity=np.full_like(found.scores, np.nan),
-        boxes=found.boxes,
-        covariance=found.covariance,
-    )
+    return unpack(table).estimates(classes)
 
 
 def _parts(one: Any) -> tuple[Any, Any, Any]:
@@ -68,18 +59,18 @@ def _parts(one: Any) -> tuple[Any, Any, Any]:
     return boxes, scores, labels
 
 
-def _padded(seen: Sequence[Estimates], classes: Sequence[str]) -> tuple[Any, Any, Any]:
+def _padded(results: Sequence[Estimates], classes: Sequence[str]) -> tuple[Any, Any, Any]:
     """Boxes (T, M, K), scores and class numbers (T, M). A score of 0 is absence, so padding is left out."""
-    counts = [int(np.count_nonzero(one.scores)) for one in seen]
-    shape, numbers = (len(seen), max(*counts, 1)), {name: number for number, name in enumerate(classes)}
+    counts = [int(np.count_nonzero(one.scores)) for one in results]
+    shape, numbers = (len(results), max(*counts, 1)), {name: number for number, name in enumerate(classes)}
     if shape[0] * shape[1] > _MOST_PLACES:
         raise InputError(
             f"{shape[0]} passes of up to {shape[1]} boxes are over {_MOST_PLACES} in all. "
             "Suppress each pass's duplicates, and drop its lowest scores"
         )
-    boxes = np.zeros((*shape, seen[0].boxes.shape[1]), np.float32)
+    boxes = np.zeros((*shape, results[0].boxes.shape[1]), np.float32)
     scores, labels = np.full(shape, -1, np.float32), np.zeros(shape, np.int64)
-    for at, (one, count) in enumerate(zip(seen, counts, strict=True)):
+    for at, (one, count) in enumerate(zip(results, counts, strict=True)):
         boxes[at, :count], scores[at, :count] = one.boxes[:count], one.scores[:count]
         labels[at, :count] = [numbers[label] for label in one.labels[:count]]
     return boxes, scores, labels

@@ -1,4 +1,4 @@
-"""A model's answers for one image, and for that image moved by one pixel in each of eight directions."""
+"""Compares a model's predictions on an image and on its eight shifts by one pixel."""
 
 from __future__ import annotations
 
@@ -10,20 +10,19 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from uncertainty_monitor.estimate import answers
-from uncertainty_monitor.estimate.answers import BORDER, Criteria, ObjectAnswers, PixelAnswers, Seen
-from uncertainty_monitor.estimate.estimates import Estimates
-from uncertainty_monitor.estimate.images import Pixels
-from uncertainty_monitor.estimate.pipeline.feed import SHIFTS
+from uncertainty_monitor.estimate.answers import BORDER, Criteria, ObjectComparison, PixelComparison, ScoredBoxes
+from uncertainty_monitor.estimate.estimates import Estimates, Pixels
+from uncertainty_monitor.estimate.pipeline.preprocess import SHIFTS
 
 #: Pixels right and down.
 Shift = tuple[int, int]
 
 
-class Answers(NamedTuple):
+class Comparison(NamedTuple):
     """A detector has no `pixels`. A segmentation's objects are its components."""
 
-    objects: ObjectAnswers
-    pixels: PixelAnswers | None
+    objects: ObjectComparison
+    pixels: PixelComparison | None
 
 
 def scaled(image: Pixels, size: tuple[int, int]) -> Pixels:
@@ -39,34 +38,34 @@ def shifted(image: NDArray[Any], shift: Shift) -> NDArray[Any]:
 
 def pixels_under_shifts(
     segment: Callable[[NDArray[Any]], NDArray[Any]], image: NDArray[Any], border: int = BORDER
-) -> PixelAnswers:
+) -> PixelComparison:
     """`segment` gives the classes (H, W) of an image (H, W, ...), and is called nine times."""
     return _pixels([segment(shifted(image, shift)) for shift in SHIFTS], SHIFTS, border)
 
 
-def under_shifts(model: Callable[[Pixels], Estimates], image: Pixels, criteria: Criteria) -> Answers:
+def under_shifts(model: Callable[[Pixels], Estimates], image: Pixels, criteria: Criteria) -> Comparison:
     """The model should take the image without resizing it, and report scores down to `criteria.floor`."""
     return compare([model(shifted(image, shift)) for shift in SHIFTS], SHIFTS, image.shape, criteria)
 
 
-def compare(views: Sequence[Estimates], shifts: Sequence[Shift], size: Sequence[int], criteria: Criteria) -> Answers:
+def compare(views: Sequence[Estimates], shifts: Sequence[Shift], size: Sequence[int], criteria: Criteria) -> Comparison:
     """Line up what the model gave under each shift. The objects are those that any view reports."""
-    seen = [Seen.of(view, shift) for view, shift in zip(views, shifts, strict=True)]
-    objects = seen[0].reported(criteria)
+    detected = [ScoredBoxes.of(view, shift) for view, shift in zip(views, shifts, strict=True)]
+    objects = detected[0].reported(criteria)
     # The first view's objects choose first, or one could lose its match to a neighbour that only a later view has.
-    matches, rests = zip(*(answers.look_for(objects, view, criteria) for view in seen), strict=True)
+    matches, rests = zip(*(answers.match_in(objects, view, criteria) for view in detected), strict=True)
     gained = rests[0].reported(criteria)
     for rest in rests[1:]:
-        gained = gained.then(answers.look_for(gained, rest, criteria)[1].reported(criteria))
-    found = [own.then(answers.look_for(gained, rest, criteria)[0]) for own, rest in zip(matches, rests, strict=True)]
+        gained = gained.then(answers.match_in(gained, rest, criteria)[1].reported(criteria))
+    found = [own.then(answers.match_in(gained, rest, criteria)[0]) for own, rest in zip(matches, rests, strict=True)]
     maps = [view.maps.classes for view in views if view.maps is not None]
-    return Answers(
-        answers.side_by_side(found, answers.inside(objects.then(gained).boxes, size, criteria.border), criteria),
+    return Comparison(
+        answers.stack_views(found, answers.inside(objects.then(gained).boxes, size, criteria.border), criteria),
         _pixels(maps, shifts, criteria.border) if maps else None,
     )
 
 
-def _pixels(maps: Sequence[NDArray[Any]], shifts: Sequence[Shift], border: int) -> PixelAnswers:
+def _pixels(maps: Sequence[NDArray[Any]], shifts: Sequence[Shift], border: int) -> PixelComparison:
     classes = np.stack([shifted(each, (-x, -y)) for each, (x, y) in zip(maps, shifts, strict=True)])
     # The outermost pixels are missing from some views.
-    return PixelAnswers(classes, answers.interior(classes.shape[1:], max(border, 1)))
+    return PixelComparison(classes, answers.interior(classes.shape[1:], max(border, 1)))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from base64 import b64encode
 from colorsys import hsv_to_rgb
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from uncertainty_monitor.estimate.images import Pixels
+from uncertainty_monitor.estimate.estimates import Floats, Pixels
 from uncertainty_monitor.estimate.settings import Settings
-from uncertainty_monitor.estimate.stochastic.explanation import Explanation, explanation, load, predict
+from uncertainty_monitor.estimate.stochastic.explanation import FactorExplanation, explanation, load, predict
 from uncertainty_monitor.estimate.stochastic.rotation import Criterion
 from uncertainty_monitor.estimate.torch.network import Detector
 from uncertainty_monitor.files.destination import check_replaceable, staged, starts_with_mark
+from uncertainty_monitor.offline.images.drawing import data_url
 from uncertainty_monitor.offline.pages import write_page
 
 GENERATOR = "uncertainty-monitor explain"
@@ -35,7 +35,7 @@ def explain(
     *,
     rotation: Criterion = "varimax",
     title: str = "an image",
-) -> Explanation:
+) -> FactorExplanation:
     """Write the page for an RGB image (height, width, 3), and return what it shows. Only such a page is replaced.
 
     Give `detector` to use a torch module of your own, in place of the ONNX file that the settings name.
@@ -43,14 +43,14 @@ def explain(
     ours = starts_with_mark(out, f'name="generator" content="{GENERATOR}"')
     check_replaceable(out, "an earlier page of explain", ours=ours)
     network = load(settings, detector)
-    found = explanation(predict(network, image, settings), settings.classes or network.facts.classes, rotation)
+    found = explanation(predict(network, image, settings), settings.classes or network.info.classes, rotation)
     content = _content(image, found)
     with staged(out.parent) as folder:
         write_page(folder / out.name, "explain.html.j2", content, generator=GENERATOR, title=title, rotation=rotation)
     return found
 
 
-def _content(image: Pixels, found: Explanation) -> dict[str, Any]:
+def _content(image: Pixels, found: FactorExplanation) -> dict[str, Any]:
     count, height, width = found.mean.shape
     colours = np.array([hsv_to_rgb((0.55 + n * _GOLDEN) % 1, 0.85, (250, 205, 150)[n % 3]) for n in range(count)])
     photo = Image.fromarray(image)
@@ -59,8 +59,8 @@ def _content(image: Pixels, found: Explanation) -> dict[str, Any]:
     return {
         "classes": found.classes,
         "aspect": f"{image.shape[1]} / {image.shape[0]}",
-        "photo": _uri(photo, "jpeg"),
-        "backdrop": _uri(photo.convert("L").point(lambda level: 128 + level // 2), "jpeg"),
+        "photo": data_url(photo, "jpeg"),
+        "backdrop": data_url(photo.convert("L").point(lambda level: 128 + level // 2), "jpeg"),
         "factors": [_factor(flows.clip(min=0), winners, colours) for flows in found.flows],
         "model": {
             "height": height,
@@ -72,7 +72,7 @@ def _content(image: Pixels, found: Explanation) -> dict[str, Any]:
     }
 
 
-def _factor(gains: NDArray[np.float32], winners: NDArray[np.intp], colours: NDArray[np.float64]) -> dict[str, Any]:
+def _factor(gains: Floats, winners: NDArray[np.intp], colours: NDArray[np.float64]) -> dict[str, Any]:
     """`gains` (C, h, w) is the probability that each class takes a pixel from its winner."""
     changed, count = gains.sum(axis=0), len(gains)
     # On a straight line the mean's winner keeps one side, so it seldom loses more than half.
@@ -81,17 +81,11 @@ def _factor(gains: NDArray[np.float32], winners: NDArray[np.intp], colours: NDAr
     moved = np.stack([np.bincount(winners.ravel(), each.ravel(), count) for each in gains], axis=1).ravel()
     largest = [move for move in np.argsort(-moved)[:_MOVES].tolist() if moved[move] > _LEAST_MOVE * moved.sum()]
     return {
-        "flow": _uri(Image.fromarray(picture), "png"),
+        "flow": data_url(Image.fromarray(picture), "png"),
         "share": float(changed.mean()),
         "moves": [divmod(move, count) for move in largest],
     }
 
 
-def _text(values: NDArray[np.float32]) -> str:
+def _text(values: Floats) -> str:
     return b64encode(values.astype("<f4").tobytes()).decode()
-
-
-def _uri(picture: Image.Image, kind: str) -> str:
-    stream = BytesIO()
-    picture.save(stream, kind)
-    return f"data:image/{kind};base64,{b64encode(stream.getvalue()).decode()}"

@@ -19,10 +19,10 @@ def test_the_student_that_distil_writes_is_run_by_estimate(run):
         Image.fromarray(photo(seed)).save(f"images/{seed}.png")
     model = "--model model.onnx --device cpu --threshold 0.1"
     ran = run(f"distil images {model} --out student --frames 10")
-    assert "Taught by dropout on 8 frames" in ran.out, ran.err
+    assert "Trained on 8 frames, with dropout as the teacher" in ran.out, ran.err
     assert "Method student" in run(f"estimate images/0.png {model} --student student --out found").out
     assert "needs student to be set" in run(f"estimate images/0.png {model} --method student --out found").err
-    assert "cannot teach" in run(f"distil images {model} --method softmax --out student").err
+    assert "cannot be a teacher" in run(f"distil images {model} --method softmax --out student").err
     assert "at least 5" in run(f"distil images/0.png {model} --out student").err
 
 

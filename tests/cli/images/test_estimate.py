@@ -83,8 +83,8 @@ def test_files_named_by_their_time_are_taken_in_its_order(tmp_path):
     names = ["9.75.png", "1700000000.25.png", "1700000000.5.png"]
     for name in names:
         (tmp_path / name).touch()
-    with inputs.footage(tmp_path, "", 10) as found:
-        assert [shot.name for shot in found.items] == names
+    with inputs.open_images(tmp_path, "", 10) as found:
+        assert [image.name for image in found.items] == names
 
 
 def test_a_broken_image_is_named_and_left_out_and_the_rest_keep_their_times(estimate):

@@ -5,7 +5,7 @@ pytest.importorskip("torch")
 import torch
 from PIL import Image
 
-from tests.estimate.stochastic.networks import Doubter, street
+from tests.estimate.stochastic.networks import TwoFactors, street
 
 EXPLAIN = "explain street.png --model model.onnx"
 
@@ -14,7 +14,7 @@ EXPLAIN = "explain street.png --model model.onnx"
 def _files(tmp_path):
     Image.fromarray(street()).save(tmp_path / "street.png")
     with pytest.warns(DeprecationWarning, match="legacy|removed"):
-        torch.onnx.export(Doubter(), (torch.zeros(1, 3, 4, 8),), tmp_path / "model.onnx", dynamo=False)
+        torch.onnx.export(TwoFactors(), (torch.zeros(1, 3, 4, 8),), tmp_path / "model.onnx", dynamo=False)
 
 
 def test_an_onnx_file_gives_a_page_that_a_later_run_replaces(run, tmp_path):

@@ -39,8 +39,8 @@ def test_the_predicted_quality_becomes_the_score_but_only_for_what_it_was_fitted
     with Image.open("labels/9.png") as paletted:  # Its indices are the classes, whatever their colours.
         paletted.putpalette([255, 0, 0, 128, 64, 128])
         paletted.save("labels/9.png")
-    status, said, _ = run(FIT, *options)
-    assert (status, "held out: 16, of which 8 are false" in said) == (0, True)
+    status, output, _ = run(FIT, *options)
+    assert (status, "held out: 16, of which 8 are false" in output) == (0, True)
     image, labels = labelled(99)
     plain, found = estimator()(image), estimator(metaseg="quality.safetensors")(image)
     real = labels[found.boxes[:, 1].astype(int), found.boxes[:, 0].astype(int)] == 0
@@ -52,9 +52,9 @@ def test_the_predicted_quality_becomes_the_score_but_only_for_what_it_was_fitted
     as_onnx(Colours(5), "other.onnx")
     others = {"weights": {"model": "other.onnx"}, "pixels": {"std": 2}, "class 1": {"components": "road"}}
     for reason, settings in others.items():
-        with pytest.raises(InputError, match=f"fitted for {reason}"):
+        with pytest.raises(InputError, match=f"trained for {reason}"):
             estimator(metaseg="quality.safetensors", **settings)(image)
-    with pytest.raises(InputError, match="fitted for images 32x48, not 16x48"):
+    with pytest.raises(InputError, match="trained for images 32x48, not 16x48"):
         estimator(metaseg="quality.safetensors")(image[:16])
 
 

@@ -3,14 +3,14 @@ import pytest
 pytest.importorskip("onnx")
 
 from tests.estimate.onnx.models import stock, tiny
-from uncertainty_monitor.estimate.onnx.file import OnnxFile
+from uncertainty_monitor.estimate.onnx.model_file import OnnxFile
 
 
 def test_prepare_says_where_it_put_dropout(run, tmp_path):
     stock(tiny("yolov8"), tmp_path / "yolo.onnx")
     ran = run("prepare yolo.onnx --out new/sampled.onnx")
     assert (ran.status, ran.err, ran.out.count("Dropout at")) == (0, "", 6)
-    assert "dropout" in OnnxFile(tmp_path / "new/sampled.onnx").facts.ways
+    assert "dropout" in OnnxFile(tmp_path / "new/sampled.onnx").info.variants
 
 
 @pytest.mark.parametrize(

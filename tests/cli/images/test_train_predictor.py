@@ -8,8 +8,8 @@ import pytest
 
 pytest.importorskip("torch")
 
-from tests.estimate import roads
 from tests.estimate.cameras import encoded, raw
+from tests.estimate.failure import roads
 from tests.offline.recordings import SECOND, START, contents, only_drive, write_mcap
 from uncertainty_monitor.cli import main
 from uncertainty_monitor.estimate.failure import training
@@ -38,15 +38,15 @@ def save_roads(folder, count, **options):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, patch):
-    """The predictor's file, and what the command said. The lens cap was on for the last third of its frames."""
+    """The predictor's file, and the command's output. The lens cap was on for the last third of its frames."""
     images = save_roads(tmp_path_factory.mktemp("train-predictor") / "images", 30)
     for number in range(30, 45):
         (images / f"{number}.png").write_bytes(encoded(np.zeros(roads.SHAPE, np.uint8), "PNG"))
     file = images.parent / "new/predictor.safetensors"
     patch.setattr(sys, "argv", ["", "train-predictor", str(images), *MODEL.split(), "--frames=30", f"--out={file}"])
-    with redirect_stdout(StringIO()) as said, redirect_stderr(said), pytest.raises(SystemExit, match="0"):
+    with redirect_stdout(StringIO()) as output, redirect_stderr(output), pytest.raises(SystemExit, match="0"):
         main()
-    return file, said.getvalue()
+    return file, output.getvalue()
 
 
 def test_the_figures_are_of_the_last_fifth_of_the_chosen_frames_that_are_not_blind(trained):
@@ -65,7 +65,7 @@ def test_a_covered_lens_is_a_failure_and_an_empty_road_is_none_even_at_dusk(trai
 
 
 def drive_until_covered():
-    """An empty road, so that there is never a detection to doubt."""
+    """An empty road, so that there is never a detection to be uncertain of."""
     yield "/tf_static", START, kitti_messages.serialize(kitti_messages.camera_mount(START))
     lens = np.array([60, 0, 48, 0, 0, 60, 32, 0, 0, 0, 1, 0], float)
     for number in range((COVERED_AT + 1) * 10):

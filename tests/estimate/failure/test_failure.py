@@ -6,7 +6,7 @@ pytest.importorskip("torch")
 import torch
 from safetensors.torch import save_file
 
-from tests.estimate import roads
+from tests.estimate.failure import roads
 from tests.estimate.scenes import DEVICES
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.failure import predictor, training

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from uncertainty_monitor.estimate.onnx.file import onnx, onnxruntime
+from uncertainty_monitor.estimate.onnx.model_file import onnx, onnxruntime
 from uncertainty_monitor.estimate.onnx.network import OnnxNetwork
 from uncertainty_monitor.estimate.settings import Settings
 
@@ -95,8 +95,8 @@ def stock(module, path, metadata=ULTRALYTICS, *, dynamic=False, opset=17, given=
     return path
 
 
-def forward(path, way, device, **settings):
-    return OnnxNetwork(path, Settings(**settings), device).forward(way)
+def forward(path, variant, device, **settings):
+    return OnnxNetwork(path, Settings(**settings), device).forward(variant)
 
 
 def images(device, count=1, seed=0):

@@ -15,9 +15,9 @@ from tests.estimate.onnx import models
 from tests.estimate.onnx.models import CLASSES, SIZE, assert_close, assert_same_detections, forward, images
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.estimator import Estimator
-from uncertainty_monitor.estimate.onnx import file as onnx_file
-from uncertainty_monitor.estimate.onnx.file import OnnxFile, onnx, onnxruntime
-from uncertainty_monitor.estimate.onnx.network import cut
+from uncertainty_monitor.estimate.onnx import model_file
+from uncertainty_monitor.estimate.onnx.model_file import OnnxFile, onnx, onnxruntime
+from uncertainty_monitor.estimate.onnx.network import subgraph
 from uncertainty_monitor.estimate.onnx_prepare import export
 from uncertainty_monitor.estimate.settings import Settings
 from uncertainty_monitor.estimate.torch.network import Detector, TorchNetwork, describe, from_hugging_face
@@ -56,21 +56,21 @@ def path(detr, tmp_path_factory):
     return out
 
 
-def in_torch(detector, way, **settings):
-    return TorchNetwork(detector, Settings(**settings), CPU).forward(way)(images(CPU))
+def in_torch(detector, variant, **settings):
+    return TorchNetwork(detector, Settings(**settings), CPU).forward(variant)(images(CPU))
 
 
 def test_the_file_says_what_it_is_and_has_a_mask_for_each_dropout_of_the_decoder(path):
     file = OnnxFile(path)
     onnx.checker.check_model(file.model, full_check=True)
-    assert file.facts == ("detr", CLASSES, SIZE, {"plain", "dropout", "last_layer"}, None)
-    assert len(onnx_file.masks(file.model.graph)) == 3 * LAYERS
+    assert file.info == ("detr", CLASSES, SIZE, {"plain", "dropout", "last_layer"}, None)
+    assert len(model_file.masks(file.model.graph)) == 3 * LAYERS
     assert b"site-packages" not in path.read_bytes()
 
 
-@pytest.mark.parametrize("way", ["plain", "last_layer"])
-def test_one_pass_agrees_with_the_torch_back_end(detr, path, device, way):
-    assert_close(forward(path, way, device)(images(device)), in_torch(detr, way))
+@pytest.mark.parametrize("variant", ["plain", "last_layer"])
+def test_one_pass_agrees_with_the_torch_back_end(detr, path, device, variant):
+    assert_close(forward(path, variant, device)(images(device)), in_torch(detr, variant))
 
 
 def test_dropout_agrees_with_the_torch_back_end_in_distribution(detr, path, device):
@@ -85,12 +85,12 @@ def test_dropout_agrees_with_the_torch_back_end_in_distribution(detr, path, devi
 
 
 def test_the_decoder_is_sampled_as_one_batch(path):
-    few, many = (cut(OnnxFile(path), "dropout", (1, 3, *SIZE), samples).graph for samples in (2, 10))
+    few, many = (subgraph(OnnxFile(path), "dropout", (1, 3, *SIZE), samples).graph for samples in (2, 10))
     assert len(few.node) == len(many.node)
     assert "Where" not in {node.op_type for node in many.node}
 
 
-def test_float16_serves_every_way(detr, tmp_path, device):
+def test_float16_serves_every_variant(detr, tmp_path, device):
     export(detr, tmp_path / "half.onnx", SIZE, float16=True)
     outputs = forward(tmp_path / "half.onnx", "last_layer", device)(images(device))
     assert {each.dtype for each in outputs} == {torch.float16}
@@ -100,14 +100,14 @@ def test_float16_serves_every_way(detr, tmp_path, device):
 
 
 def test_a_plain_export_runs_in_a_plain_session(detr, tmp_path):
-    assert export(detr, tmp_path / "plain.onnx", SIZE, plain=True).ways == {"plain"}
+    assert export(detr, tmp_path / "plain.onnx", SIZE, plain=True).variants == {"plain"}
     session = onnxruntime.InferenceSession(tmp_path / "plain.onnx", providers=["CPUExecutionProvider"])
     assert_close(map(torch.from_numpy, session.run(None, {"images": images(CPU).numpy()})), in_torch(detr, "plain"))
 
 
 def test_a_module_without_a_head_is_masked_before_its_last_layers(tmp_path):
     module = models.tiny("yolov8")
-    assert export(Detector(module, "yolov8"), tmp_path / "m.onnx", SIZE).ways == {"plain", "dropout"}
+    assert export(Detector(module, "yolov8"), tmp_path / "m.onnx", SIZE).variants == {"plain", "dropout"}
     assert_close(forward(tmp_path / "m.onnx", "plain", CPU)(images(CPU)), module(images(CPU)))
 
 

@@ -25,8 +25,8 @@ from tests.estimate.onnx.models import (
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.estimator import Estimator
 from uncertainty_monitor.estimate.onnx import session
-from uncertainty_monitor.estimate.onnx.file import OnnxFile, onnx, onnxruntime
-from uncertainty_monitor.estimate.onnx.network import OnnxNetwork, Runner
+from uncertainty_monitor.estimate.onnx.model_file import OnnxFile, onnx, onnxruntime
+from uncertainty_monitor.estimate.onnx.network import OnnxNetwork, OnnxRunner
 from uncertainty_monitor.estimate.onnx.session import session_options
 from uncertainty_monitor.estimate.onnx_prepare import add_dropout
 from uncertainty_monitor.estimate.pipeline.layouts import LAYOUTS
@@ -114,17 +114,17 @@ def test_a_float16_model_takes_float32_images(tmp_path, device):
         ({}, "", ()),
     ],
 )
-def test_facts_come_from_the_metadata_alone(yolo, tmp_path, metadata, layout, classes):
+def test_model_info_comes_from_the_metadata_alone(yolo, tmp_path, metadata, layout, classes):
     model = onnx.load(yolo)
     onnx.helper.set_model_props(model, metadata)
     onnx.save(model, tmp_path / "m.onnx")
-    assert OnnxFile(tmp_path / "m.onnx").facts == (layout, classes, SIZE, {"plain"}, None)
+    assert OnnxFile(tmp_path / "m.onnx").info == (layout, classes, SIZE, {"plain"}, None)
 
 
 def test_a_dynamic_model_takes_the_size_of_its_export_unless_another_is_set(tmp_path):
     path = stock(tiny("yolov8"), tmp_path / "m.onnx", dynamic=True)
-    assert OnnxNetwork(path, Settings(), CPU).facts.size == SIZE
-    assert OnnxNetwork(path, Settings(height=32, width=32), CPU).facts.size is None
+    assert OnnxNetwork(path, Settings(), CPU).info.size == SIZE
+    assert OnnxNetwork(path, Settings(height=32, width=32), CPU).info.size is None
 
 
 @pytest.mark.parametrize("method", ["softmax", "dropout"])
@@ -192,7 +192,7 @@ def test_a_model_that_cannot_be_one_cuda_graph_runs_without(yolo, monkeypatch, f
     monkeypatch.setattr(session, "_current_stream", lambda _: stream)
     monkeypatch.setattr(onnxruntime, "InferenceSession", OnPretendGpu)
     frame = images(CPU)
-    run = Runner(OnnxFile(yolo), "plain", frame.shape, Settings(), CPU)
+    run = OnnxRunner(OnnxFile(yolo), "plain", frame.shape, Settings(), CPU)
     assert run.session.captured == (fails == "never")
     assert_close([run(frame)[0]], [tiny("yolov8")(frame)])
 
@@ -212,7 +212,7 @@ class TestOnTheGpu:
     def test_results_are_right_while_the_stream_is_busy(self, yolo, device):
         frames = [images(device, seed=seed) for seed in range(6)]
         late, results = torch.zeros_like(frames[0]), []
-        run = Runner(OnnxFile(yolo), "plain", late.shape, Settings(), device)
+        run = OnnxRunner(OnnxFile(yolo), "plain", late.shape, Settings(), device)
         assert run.session.captured
         for frame in frames:
             torch.cuda._sleep(50_000_000)  # noqa: SLF001

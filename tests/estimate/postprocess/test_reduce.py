@@ -10,7 +10,7 @@ import torch
 from tests.estimate.scenes import DEVICES, clustered, iou, reference
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.pipeline.layouts import LAYOUTS, Candidates
-from uncertainty_monitor.estimate.pipeline.stages import Tabulator
+from uncertainty_monitor.estimate.pipeline.stages import Postprocessor
 from uncertainty_monitor.estimate.postprocess import entropy
 from uncertainty_monitor.estimate.postprocess.reduce import Rules, reduce
 
@@ -20,7 +20,7 @@ def detect(boxes, probabilities, layout="yolov8", device="cpu", *, spread=False,
         return reduce(Candidates(*parts), LAYOUTS[layout], Rules(0.25, 0.5, spread), budget)
 
     tensors = (torch.tensor(each, dtype=torch.float32, device=device) for each in (boxes, probabilities))
-    return Tabulator(tabulate, fuse=fuse)(*tensors)
+    return Postprocessor(tabulate, fuse=fuse)(*tensors)
 
 
 def sigmoid(logits):

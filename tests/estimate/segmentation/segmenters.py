@@ -39,7 +39,7 @@ def street():
 
 
 def as_onnx(module, path):
-    """As anyone would export it, with nothing said of its outputs."""
+    """As anyone would export it, with no metadata on its outputs."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # The old exporter is far quicker.
         torch.onnx.export(module.eval(), (torch.zeros(1, 3, 32, 48),), path, dynamo=False)

@@ -99,7 +99,7 @@ def test_nan_is_a_fault_and_never_an_empty_road(method):
     [
         ([], {"method": "spread"}, "spread is for detectors"),
         ([], {"student": "file"}, "student is for detectors"),
-        ([], {"method": "factors"}, "a mean, loadings and a diagonal"),
+        ([], {"method": "factors"}, "must give mean .*, loadings .* and diagonal"),
         ([], {"components": "bus"}, "'bus', but the model's classes are car, road, pedestrian"),
         ([], {"classes": ["car", "pedestrian"]}, "has 3 classes, but classes names 2"),
         ([], {"layout": "detr"}, "components is for the layout segmentation"),

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 
-class Doubter(nn.Module):
+class TwoFactors(nn.Module):
     def forward(self, images):
         red, _, blue = images.unbind(dim=1)
         mean = torch.stack([red * 0 + 1, red * 2], dim=1)

@@ -46,7 +46,7 @@ def test_the_criterion_is_the_weighted_sum_over_pairs_in_a_row_and_in_a_column(c
     torch.testing.assert_close(crawford_ferguson(flows, criterion), (1 - kappa) * rows + kappa * columns)
 
 
-def test_one_factor_or_no_doubt_leaves_nothing_to_rotate():
+def test_one_factor_or_no_uncertainty_leaves_nothing_to_rotate():
     mean, loadings = drawn()
     for each in (loadings[:1], loadings * 0):
         assert torch.equal(rotate(mean, each).loadings, each)

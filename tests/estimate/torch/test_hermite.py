@@ -145,15 +145,15 @@ def test_a_lone_convolution_is_refused():
         swap_in_hermite(nn.Conv2d(2, 2, 3, 2))
 
 
-def test_onnx_runtime_gives_the_same_answers_from_convolutions_alone():
+def test_onnx_runtime_gives_the_same_outputs_from_convolutions_alone():
     onnxruntime = pytest.importorskip("onnxruntime")
     model = nn.Sequential(nn.Conv2d(3, 8, 3, 2, 1), nn.Conv2d(8, 4, 3, 2, 1, groups=2)).eval()
     swap_in_hermite(model)
     images = torch.randn(1, 3, 21, 24)
     exported = torch.onnx.export(model, (images,), input_names=["images"], verbose=False).model_proto
-    (answer,) = onnxruntime.InferenceSession(exported.SerializeToString()).run(None, {"images": images.numpy()})
+    (output,) = onnxruntime.InferenceSession(exported.SerializeToString()).run(None, {"images": images.numpy()})
     assert [node.op_type for node in exported.graph.node] == ["Conv"] * 3
-    assert answer == pytest.approx(model(images).detach().numpy(), abs=1e-5)
+    assert output == pytest.approx(model(images).detach().numpy(), abs=1e-5)
 
 
 def test_the_documented_example_runs():

@@ -7,10 +7,9 @@ from typing import Annotated
 
 import typer
 
-from uncertainty_monitor.cli.images.settings import settings_of
+from uncertainty_monitor.cli.images.settings import model_run
 from uncertainty_monitor.cli.options import ImageTopic
 from uncertainty_monitor.cli.terminal.lines import say, warn
-from uncertainty_monitor.extras import needing
 
 
 def distil(
@@ -22,15 +21,11 @@ def distil(
     frames: Annotated[int, typer.Option(metavar="N", min=5, max=5000, help="The most images to use.")] = 2000,
 ) -> None:
     """Train a student that gives a sampling method's uncertainty in one pass. It needs no labels."""
-    from uncertainty_monitor.cli.terminal.display import progress_of
-
-    settings = settings_of(context)
-    with needing("estimate"), progress_of("Sampling") as progress:
+    with model_run(context, "Sampling") as (settings, progress):
         from uncertainty_monitor.offline.images import distil as offline
 
-        job = offline.Job(sources, out, topic, frames)
-        done = offline.distil(job, settings, warn, progress)
-    say(f"Taught by {done.teacher} on {done.taught} frames")
+        done = offline.distil(sources, out, topic, frames, settings, warn, progress)
+    say(f"Trained on {done.trained} frames, with {done.teacher} as the teacher")
     say(f"Rank correlation with the teacher, on {done.detections} detections in the last {done.held_out} frames:")
     for name, each in done.agreement.items():
         say(f"  {name + ':':13}epistemic {each.epistemic:.2f}, aleatoric {each.aleatoric:.2f}, box {each.box:.2f}")

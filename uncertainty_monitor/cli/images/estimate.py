@@ -7,11 +7,10 @@ from typing import Annotated
 
 import typer
 
-from uncertainty_monitor.cli.images.settings import settings_of
+from uncertainty_monitor.cli.images.settings import model_run
 from uncertainty_monitor.cli.options import Images, ImageTopic
 from uncertainty_monitor.cli.terminal.lines import say, warn
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.extras import needing
 
 _FPS = 0.001, 10_000
 
@@ -26,15 +25,12 @@ def estimate(
     draw: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write each frame with its boxes.")] = None,
 ) -> None:
     """Run a detector or a segmentation model on images, and write its detections with their uncertainty."""
-    from uncertainty_monitor.cli.terminal.display import progress_of
-
-    settings = settings_of(context)
     if not _FPS[0] <= fps <= _FPS[1]:
         raise InputError(f"--fps is {fps}. It must lie between {_FPS[0]} and {_FPS[1]}")
-    with needing("estimate"), progress_of("Estimating") as progress:
+    with model_run(context, "Estimating") as (settings, progress):
         from uncertainty_monitor.offline.images import estimate as offline
 
-        job = offline.Job(source, out, topic, fps, draw)
+        job = offline.EstimateJob(source, out, topic, fps, draw)
         done = offline.estimate(job, settings, warn, progress)
     left_out = f", and {done.left_out} left out" if done.left_out else ""
     say(f"Method {done.method} on {done.device}. Detections: {done.detections}. Frames: {done.frames}{left_out}")

@@ -18,7 +18,7 @@ def explain(
     out: Annotated[Path, typer.Option(metavar="PAGE", help="The HTML file to write.")],
     rotation: Annotated[str, typer.Option(metavar="NAME", help="varimax, quartimax or equamax.")] = "varimax",
 ) -> None:
-    """Show the ways in which a stochastic segmentation network, as one ONNX file, is unsure of an image."""
+    """Draw the uncertainty factors of a stochastic segmentation network (ONNX) for one image."""
     from uncertainty_monitor.config.schema import validate
     from uncertainty_monitor.estimate.settings import Settings
 

@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
-from uncertainty_monitor.cli.images.settings import settings_of
+from uncertainty_monitor.cli.images.settings import model_run
 from uncertainty_monitor.cli.terminal.lines import say, warn
-from uncertainty_monitor.extras import needing
 
 
 def metaseg(
@@ -21,14 +20,10 @@ def metaseg(
     iou: Annotated[bool, typer.Option("--iou", help="Predict the IoU, not the chance that it is above 0.")] = False,
 ) -> None:
     """Fit a model that predicts the quality of a segmentation's components, to be their score."""
-    from uncertainty_monitor.cli.terminal.display import progress_of
-
-    settings = settings_of(context)
-    with needing("estimate"), progress_of("Segmenting") as progress:
+    with model_run(context, "Segmenting") as (settings, progress):
         from uncertainty_monitor.offline.images import metaseg as offline
 
-        job = offline.Job(images, labels, out, "iou" if iou else "real")
-        held = offline.fit(job, settings, warn, progress)
+        held = offline.fit(images, labels, out, "iou" if iou else "real", settings, warn, progress)
     say(f"Components held out: {held.components}, of which {held.false} are false")
     if 0 < held.false < held.components:
         say(f"AUROC: MetaSeg {held.metaseg:.3f}, mean entropy {held.entropy:.3f}, median probability {held.median:.3f}")

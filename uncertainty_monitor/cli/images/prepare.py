@@ -43,17 +43,17 @@ def prepare(
         from uncertainty_monitor.estimate.torch.network import from_hugging_face
 
         if is_onnx:
-            facts, sites = add_dropout(Path(model), out, at or ())
+            info, sites = add_dropout(Path(model), out, at or ())
         else:
             check_destination(out)
-            facts, sites = export(from_hugging_face(model), out, (height, width), float16=float16), []
+            info, sites = export(from_hugging_face(model), out, (height, width), float16=float16), []
     except ImportError as missing:
         raise InputError(f"prepare needs two extras ({missing}). {how_to_install('estimate,onnx')}") from None
     for site in sites:
         say(f"Dropout at {site}")
     say(
-        f"Layout {facts.layout}"
-        if facts.layout
+        f"Layout {info.layout}"
+        if info.layout
         else "It does not say what its outputs mean, so set the estimator's layout"
     )
     say(f"Wrote {out}")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
@@ -11,6 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 from uncertainty_monitor.errors import InputError
+from uncertainty_monitor.extras import needing
 
 if TYPE_CHECKING:
     from uncertainty_monitor.estimate.settings import Settings
@@ -44,7 +46,7 @@ class WithSettings(TyperCommand):
 
 
 class WithInputSettings(WithSettings):
-    """A command with just those of the estimator's settings that say what a model takes."""
+    """A command with only the settings that describe a model's input."""
 
     _NAMES = ("model", "classes", "height", "width", "mean", "std", "channels")
 
@@ -53,19 +55,22 @@ class WithInputSettings(WithSettings):
         return [option for option in super()._settings if option.name in self._NAMES]
 
 
-def settings_of(context: typer.Context) -> Settings:
-    """Those that the command was given. They name a model."""
+@contextmanager
+def model_run(context: typer.Context, title: str) -> Iterator[tuple[Settings, Callable[[float], None]]]:
+    """The command's validated settings, and a progress callback."""
+    from uncertainty_monitor.cli.terminal.display import progress_of
     from uncertainty_monitor.config.schema import validate
     from uncertainty_monitor.estimate.settings import Settings
 
     settings = validate(Settings, context.obj)
     if not settings.model:
         raise InputError("--model is not set. Give an ONNX file, a folder or a Hugging Face name")
-    return settings
+    with needing("estimate"), progress_of(title) as progress:
+        yield settings, progress
 
 
 def _parameters() -> Iterator[Parameter]:
-    """Values stay text, so that they are judged as the node's parameters are."""
+    """Values stay text, so that they are validated as the node's parameters are."""
     from uncertainty_monitor.estimate.settings import Settings
 
     for name, field in Settings.model_fields.items():

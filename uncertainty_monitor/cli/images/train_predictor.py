@@ -8,11 +8,10 @@ from typing import Annotated
 
 import typer
 
-from uncertainty_monitor.cli.images.settings import settings_of
+from uncertainty_monitor.cli.images.settings import model_run
 from uncertainty_monitor.cli.options import ImageTopic
 from uncertainty_monitor.cli.terminal.lines import say, warn
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.extras import needing
 
 
 def train_predictor(
@@ -24,21 +23,19 @@ def train_predictor(
     frames: Annotated[int, typer.Option(metavar="N", help="The most to use. Each costs 7 runs of the model.")] = 300,
 ) -> None:
     """Train a model that predicts from the image alone that the detector is failing. It needs no labels."""
-    from uncertainty_monitor.cli.terminal.display import progress_of
-    from uncertainty_monitor.config.schema import Source
-
-    settings, threshold = settings_of(context), Source.model_fields["failure_threshold"].default
-    with needing("estimate"), progress_of("Degrading") as progress:
+    with model_run(context, "Degrading") as (settings, progress):
         from uncertainty_monitor.estimate.failure.training import LEAST_FRAMES
         from uncertainty_monitor.offline.images import failure as offline
 
         if frames < LEAST_FRAMES:
             raise InputError(f"--frames is {frames}. It must be at least {LEAST_FRAMES}")
-        job = offline.Job(source, out, topic, frames, threshold)
-        held = offline.train_predictor(job, settings, warn, progress)
+        held = offline.train_predictor(source, out, topic, frames, settings, warn, progress)
     if held.blind:
         warn(f"frames that look like failures as they are, and so were left out: {held.blind}")
     auroc = "none, since the detector failed on none of them" if isnan(held.auroc) else f"{held.auroc:.2f}"
     say(f"Frames held out: {held.frames}. AUROC over their clean and degraded versions: {auroc}")
-    say(f"Above {threshold}: {held.clean_alarms:.0%} of them as they are, and {held.covered_alarms:.0%} when covered")
+    say(
+        f"Above {offline.THRESHOLD}: {held.clean_alarms:.0%} of them as they are, and "
+        f"{held.covered_alarms:.0%} when covered"
+    )
     say(f"Wrote {out}. Give it to the estimator as `failure`")

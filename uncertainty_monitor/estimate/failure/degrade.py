@@ -13,7 +13,7 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from uncertainty_monitor.estimate.images import Pixels
+from uncertainty_monitor.estimate.estimates import Pixels
 
 Degradation = Callable[[Tensor, Generator], Tensor]
 #: From red to brown: a hand, with or without light shining through it, or mud.
@@ -71,8 +71,8 @@ def cover(image: Tensor, rng: Generator) -> Tensor:
     colour = torch.tensor(level * tints[rng.integers(len(tints))]).float()[:, None, None]
     lit = colour * (1 - rng.choice([0, rng.uniform()]) * _patches(image, rng))
     cells = rng.uniform(2, 10)
-    seen = lit.lerp(_softened(image, cells, cells), float(rng.choice([0, rng.uniform(), 1], p=[0.5, 0.25, 0.25])))
-    return _grainy(seen, rng.choice([0, _between(rng, 0.002, 0.1)], p=[0.3, 0.7]), rng)
+    covered = lit.lerp(_softened(image, cells, cells), float(rng.choice([0, rng.uniform(), 1], p=[0.5, 0.25, 0.25])))
+    return _grainy(covered, rng.choice([0, _between(rng, 0.002, 0.1)], p=[0.3, 0.7]), rng)
 
 
 #: Those that a detector may or may not see through.
@@ -80,7 +80,7 @@ PARTIAL: tuple[Degradation, ...] = fog, blur, glare, darkness, noise, smear
 
 
 def _between(rng: Generator, low: float, high: float) -> float:
-    """Uniform in the logarithm."""
+    """A log-uniform random number."""
     return float(low * (high / low) ** rng.uniform())
 
 
@@ -89,7 +89,7 @@ def _grainy(image: Tensor, deviation: float, rng: Generator) -> Tensor:
 
 
 def _softened(image: Tensor, rows: float, columns: float) -> Tensor:
-    """With no more detail than so many rows and columns hold."""
+    """The image, blurred by resampling to `rows` by `columns` and back."""
     size = min(round(rows), image.shape[2]), min(round(columns), image.shape[3])
     return _stretched(functional.interpolate(image, size, mode="bilinear", antialias=True), image)
 
@@ -105,6 +105,6 @@ def _stretched(small: Tensor, image: Tensor) -> Tensor:
 
 
 def _away(image: Tensor, rng: Generator) -> Tensor:
-    """Each pixel's distance from a random one."""
+    """Each pixel's distance (H, W) from a random point, with the image's sides as 1."""
     down, across = (torch.linspace(0, 1, side) - rng.uniform() for side in image.shape[2:])
     return torch.hypot(down[:, None], across)

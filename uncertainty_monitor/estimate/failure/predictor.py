@@ -1,7 +1,7 @@
 """Predicts from the image alone that the detector is failing, after ALERT (Zhang et al., 2014).
 
-It sees how much light and detail each part of the image holds, and not what is there. So it learns from few frames,
-and has little means of mistaking a road without objects for a camera without sight.
+Its features are the brightness and detail of each cell, not its content. So it needs few frames, and can hardly
+confuse an empty road with a blocked camera.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ def measure(image: Tensor) -> Tensor:
 
 
 class Predictor(nn.Module):
-    """Judges every cell alike, and then the image by its cells, with a weight for each row."""
+    """One network for every cell, then a weighted mean over rows, then one for the whole image."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,7 +50,7 @@ class Predictor(nn.Module):
         return odds[:, 0]
 
     def probability(self, image: Tensor) -> Tensor:
-        """That the detector is failing on an RGB image (height, width, 3). The result stays on the device."""
+        """The probability (1,) of failure on an RGB image (height, width, 3), on the device."""
         return torch.sigmoid(self(measure(image)))
 
 

@@ -1,4 +1,4 @@
-"""Teaches the failure predictor without labels: what the detector finds in a clean frame, it should in a bad one."""
+"""Trains the failure predictor without labels: detections in a clean frame are the truth for degraded copies."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate.estimates import Estimates, Floats
+from uncertainty_monitor.estimate.boxes import intersection_and_union
+from uncertainty_monitor.estimate.estimates import Estimates, Floats, Pixels
 from uncertainty_monitor.estimate.failure import degrade
 from uncertainty_monitor.estimate.failure.predictor import Predictor, measure
-from uncertainty_monitor.estimate.images import Pixels
+from uncertainty_monitor.estimate.torch.training import minimise
 
 CLEAN, DEGRADED, COVERED = "clean", "degraded", "covered"
 #: The least number of frames with a confident detection, and the score that is confident.
@@ -32,7 +33,7 @@ class Example(NamedTuple):
     failed: bool
 
 
-class Figures(NamedTuple):
+class PredictorFigures(NamedTuple):
     """How a predictor does on frames that it was not fitted to."""
 
     frames: int
@@ -46,7 +47,7 @@ class Figures(NamedTuple):
 
 
 def examples(pixels: Pixels, detect: Callable[[Pixels], Estimates], seed: int) -> list[Example]:
-    """A frame's versions, the clean one first. One with nothing to lose is only covered, and not degraded."""
+    """A frame's versions, the clean one first. One with no confident detection is only covered, not degraded."""
     clean = detect(pixels)
     wanted = clean.boxes[clean.scores >= CONFIDENT]
     made = [_example(CLEAN, pixels, failed=False)]
@@ -59,38 +60,35 @@ def examples(pixels: Pixels, detect: Callable[[Pixels], Estimates], seed: int) -
 
 def lost(wanted: Floats, found: Floats) -> float:
     """The share of the wanted boxes, as centre and size, that no found box of any class overlaps by half."""
-    a, b = wanted[:, None], found[None]
-    reach = (a[..., 2:] + b[..., 2:]) / 2 - abs(a[..., :2] - b[..., :2])
-    shared = np.minimum(reach, np.minimum(a[..., 2:], b[..., 2:])).clip(0).prod(-1)
-    union = a[..., 2:].prod(-1) + b[..., 2:].prod(-1) - shared
+    shared, union = intersection_and_union(wanted, found)
     return float(1 - (shared >= _SAME_OBJECT * union).any(1).mean())
 
 
-def train(frames: Sequence[list[Example]], threshold: float) -> tuple[Predictor, Figures]:
+def train(frames: Sequence[list[Example]], threshold: float) -> tuple[Predictor, PredictorFigures]:
     """A predictor fitted to all frames, and the figures of a first one that did not see the last fifth.
 
     The frames that are held out lie together, since a frame's neighbours are nearly copies of it. A frame without
-    detections may be an empty road or a blind camera, so it is taught as sound only if the first takes it for that.
+    detections may be an empty road or a blind camera, so it is used only if the first predictor raises no alarm.
     """
-    telling, empty = (
+    usable, empty = (
         [frame for frame in frames if any(example.kind == DEGRADED for example in frame) == with_objects]
         for with_objects in (True, False)
     )
-    if len(telling) < LEAST_FRAMES:
+    if len(usable) < LEAST_FRAMES:
         raise InputError(
-            f"the detector finds something with a score of {CONFIDENT} in {len(telling)} of {len(frames)} frames, and "
+            f"the detector finds something with a score of {CONFIDENT} in {len(usable)} of {len(frames)} frames, and "
             f"training needs {LEAST_FRAMES}. Give more frames with objects in them, or check the model"
         )
-    split = len(telling) * 4 // 5
-    first, (kinds, measures, failed) = _fit(telling[:split]), _columns(telling[split:])
+    split = len(usable) * 4 // 5
+    first, (kinds, measures, failed) = _fit(usable[:split]), _columns(usable[split:])
     predicted, open_lens = first(measures).sigmoid().numpy(), kinds != COVERED
-    sound = [frame for frame in empty if first(frame[0].measures).sigmoid() <= threshold]
-    return _fit(telling + sound), Figures(
-        frames=len(telling) - split,
+    clear = [frame for frame in empty if first(frame[0].measures).sigmoid() <= threshold]
+    return _fit(usable + clear), PredictorFigures(
+        frames=len(usable) - split,
         auroc=auroc(predicted[open_lens], failed.numpy()[open_lens]),
         clean_alarms=float((predicted[kinds == CLEAN] > threshold).mean()),
         covered_alarms=float((predicted[kinds == COVERED] > threshold).mean()),
-        blind=len(empty) - len(sound),
+        blind=len(empty) - len(clear),
     )
 
 
@@ -119,12 +117,9 @@ def _fit(frames: Sequence[list[Example]]) -> Predictor:
         torch.default_generator.manual_seed(0)
         predictor = Predictor()
         batches = torch.randint(len(failed), (_STEPS, _BATCH))
-    optimizer = torch.optim.AdamW(predictor.parameters(), weight_decay=_DECAY)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _LEARNING_RATE, total_steps=_STEPS)
-    for batch in batches:
-        optimizer.zero_grad()
-        loss = functional.binary_cross_entropy_with_logits(predictor(measures[batch]), failed[batch].float())
-        loss.backward()  # type: ignore[no-untyped-call]
-        optimizer.step()
-        schedule.step()
+
+    def loss(batch: Tensor) -> Tensor:
+        return functional.binary_cross_entropy_with_logits(predictor(measures[batch]), failed[batch].float())
+
+    minimise(loss, predictor.parameters(), batches, _LEARNING_RATE, _DECAY)
     return predictor.requires_grad_(requires_grad=False)

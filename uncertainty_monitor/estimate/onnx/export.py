@@ -16,18 +16,9 @@ from onnxscript import optimizer
 from torch import Tensor, nn
 
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate.onnx import file as onnx_file
-from uncertainty_monitor.estimate.onnx.file import (
-    CLASSES,
-    FEATURES,
-    FINGERPRINT,
-    LAYOUT,
-    NORMALISATION,
-    WEIGHT,
-    onnx,
-    onnxruntime,
-)
+from uncertainty_monitor.estimate.onnx import model_file
 from uncertainty_monitor.estimate.onnx.masks import mask_dropouts, mask_head
+from uncertainty_monitor.estimate.onnx.model_file import FEATURES, WEIGHT, onnx, onnxruntime
 from uncertainty_monitor.estimate.onnx.session import session_options
 from uncertainty_monitor.estimate.pipeline.layouts import Size
 from uncertainty_monitor.estimate.torch.dropout import head_dropout
@@ -35,7 +26,7 @@ from uncertainty_monitor.estimate.torch.network import Detector
 from uncertainty_monitor.files.temporary import temporary_folder
 
 _OPSET = 18
-_HALF, _SINGLE = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
+_SINGLE, _HALF = model_file.FLOATS
 
 
 class _WithFeatures(nn.Module):
@@ -49,7 +40,7 @@ class _WithFeatures(nn.Module):
         if not self._last_layer:
             return tuple(self.detector(images))
         features: list[Tensor] = []
-        with self.detector.noting(features):
+        with self.detector.recording(features):
             outputs = self.detector(images)
         return (torch.cat(features, dim=-1), *outputs)
 
@@ -63,7 +54,7 @@ def exported(detector: Detector, size: Size, *, float16: bool, plain: bool) -> o
         raise InputError("the model draws random numbers, as Dropout2d does. Only nn.Dropout can become a mask")
     mask_dropouts(model.graph)
     model = _folded(model)
-    if not plain and not onnx_file.masks(model.graph):
+    if not plain and not model_file.masks(model.graph):
         mask_head(model, [each.name for each in model.graph.output if each.name != FEATURES])
     if last_layer:
         weight = detector.last_weight().numpy()
@@ -71,17 +62,17 @@ def exported(detector: Detector, size: Size, *, float16: bool, plain: bool) -> o
         model.graph.output.append(onnx.helper.make_tensor_value_info(WEIGHT, _SINGLE, weight.shape))
     if float16:
         _halve(model.graph)
-    said = {LAYOUT: detector.facts.layout, CLASSES: json.dumps(detector.facts.classes)}
-    if detector.facts.normalisation:
-        said[NORMALISATION] = json.dumps(detector.facts.normalisation)
-    onnx.helper.set_model_props(model, said | {FINGERPRINT: detector.fingerprint()})
+    metadata = {model_file.LAYOUT: detector.info.layout, model_file.CLASSES: json.dumps(detector.info.classes)}
+    if detector.info.normalisation:
+        metadata[model_file.NORMALISATION] = json.dumps(detector.info.normalisation)
+    onnx.helper.set_model_props(model, metadata | {model_file.FINGERPRINT: detector.fingerprint()})
     return model
 
 
 def _traced(detector: Detector, size: Size, head: str, *, last_layer: bool) -> onnx.ModelProto:
     module, images = _WithFeatures(detector, last_layer=last_layer).eval(), torch.zeros(1, 3, *size)
     names = [FEATURES] * last_layer
-    names += ["logits", "pred_boxes"] if detector.facts.layout == "detr" else []
+    names += ["logits", "pred_boxes"] if detector.info.layout == "detr" else []
     with ExitStack() as stack:
         stack.enter_context(_quiet())
         if getattr(getattr(detector.module, "config", None), "model_type", "") == "detr":
@@ -112,7 +103,7 @@ def _attend_to_all(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) 
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter reports much that is no concern of the user's. What fails is raised."""
+    """Silence the exporter's logs and warnings. Errors are still raised."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
@@ -133,7 +124,7 @@ def _folded(model: onnx.ModelProto) -> onnx.ModelProto:
         options.optimized_model_filepath = str(folder / "folded.onnx")
         onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
         folded = onnx.load(options.optimized_model_filepath)
-    onnx_file.replace(folded.opset_import, list(model.opset_import))
+    model_file.replace(folded.opset_import, list(model.opset_import))
     del folded.graph.value_info[:]
     return folded
 

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate.onnx import file as onnx_file
-from uncertainty_monitor.estimate.onnx.file import FEATURES, FLOATS, MASK, WEIGHT, onnx
+from uncertainty_monitor.estimate.onnx import model_file
+from uncertainty_monitor.estimate.onnx.model_file import FEATURES, FLOATS, MASK, WEIGHT, onnx
 
 _WEIGHTED = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
 #: How many of a node's first inputs its values come from. The others only choose or arrange them.
@@ -21,7 +21,7 @@ _VALUE_INPUTS = {"Shape": 0, "Size": 0, "Gather": 1, "GatherElements": 1, "Gathe
 def mask_head(model: onnx.ModelProto, outputs: Sequence[str], at: Sequence[str] = ()) -> list[str]:
     """Mask the tensors `at`, or else what goes into the last weighted layers. Returns those tensors' names."""
     graph = model.graph
-    varying = onnx_file.downstream(graph, {each.name for each in onnx_file.inputs(graph)})
+    varying = model_file.downstream(graph, {each.name for each in model_file.inputs(graph)})
     readers = list(graph.node) if at else _last_layers(graph, outputs, varying)
     sites = list(dict.fromkeys(at or [layer.input[0] for layer in readers]))
     if not sites:
@@ -40,7 +40,7 @@ def mask_head(model: onnx.ModelProto, outputs: Sequence[str], at: Sequence[str] 
     nodes = [products[each.name] for each in graph.input if each.name in products]
     for node in graph.node:
         nodes += [node, *(products[name] for name in node.output if name in products)]
-    onnx_file.replace(graph.node, nodes)
+    model_file.replace(graph.node, nodes)
     return sites
 
 
@@ -50,7 +50,7 @@ def expose_classifier(graph: onnx.GraphProto, outputs: Sequence[str]) -> None:
     layer = makers.get(outputs[0])
     while layer and layer.op_type in ("Identity", "Resize", "Softmax"):
         layer = makers.get(layer.input[0])
-    if not layer or layer.op_type != "Conv" or not (stored := onnx_file.constants(graph).get(layer.input[1])):
+    if not layer or layer.op_type != "Conv" or not (stored := model_file.constants(graph).get(layer.input[1])):
         return
     if stored.dims[2:] == [1, 1]:
         weight = onnx.numpy_helper.to_array(stored)[..., 0, 0]
@@ -62,7 +62,7 @@ def expose_classifier(graph: onnx.GraphProto, outputs: Sequence[str]) -> None:
 
 def mask_dropouts(graph: onnx.GraphProto) -> None:
     """Put a mask in the place of each Dropout node that is switched on, in a float32 graph."""
-    stored = onnx_file.constants(graph)
+    stored = model_file.constants(graph)
     for node in graph.node:
         # After the data come the rate and, except in an attention, whether it is training.
         if node.op_type == "Dropout" and all(onnx.numpy_helper.to_array(stored[name]) for name in node.input[1:]):
@@ -78,14 +78,14 @@ def remove_masks(graph: onnx.GraphProto) -> None:
 
 
 def _product(graph: onnx.GraphProto, source: str, result: str, element: int) -> onnx.NodeProto:
-    mask = f"{MASK}{len(onnx_file.masks(graph))}"
+    mask = f"{MASK}{len(model_file.masks(graph))}"
     graph.input.append(onnx.helper.make_tensor_value_info(mask, element, []))
     return onnx.helper.make_node("Mul", [source, mask], [result], name=f"{mask}.product")
 
 
 def _last_layers(graph: onnx.GraphProto, outputs: Sequence[str], varying: set[str]) -> list[onnx.NodeProto]:
     """Walk back from the outputs, and stop on each path at the first layer with learnt weights."""
-    stored = onnx_file.constants(graph)
+    stored = model_file.constants(graph)
     wanted, layers = set(outputs), []
     for node in reversed(graph.node):
         if varying.isdisjoint(wanted.intersection(node.output)):

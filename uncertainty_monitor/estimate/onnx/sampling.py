@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate.onnx import file as onnx_file
-from uncertainty_monitor.estimate.onnx.file import OURS, onnx
+from uncertainty_monitor.estimate.onnx import model_file
+from uncertainty_monitor.estimate.onnx.model_file import OURS, onnx
 
 _ELEMENTWISE = {
     *("Abs", "Add", "And", "Cast", "Clip", "Div", "Elu", "Equal", "Erf", "Exp", "Floor", "Gelu", "Greater"),
@@ -21,16 +21,9 @@ _ELEMENTWISE = {
     *("Neg", "Not", "Or", "Pow", "Reciprocal", "Relu", "Sigmoid", "Softplus", "Sqrt", "Sub", "Tanh", "Where"),
 }
 _RESHAPES = {"Flatten", "Reshape", "Squeeze", "Unsqueeze"}
-_BATCHED = {
-    "AveragePool",
-    "BatchNormalization",
-    "Conv",
-    "ConvTranspose",
-    "GlobalAveragePool",
-    "InstanceNormalization",
-    "MaxPool",
-}
-#: Those that work along the attribute `axis`, with its default. Softmax's was once 1, which is no more the first.
+_BATCHED = {"AveragePool", "GlobalAveragePool", "MaxPool", "Conv", "ConvTranspose"}
+_BATCHED |= {"BatchNormalization", "InstanceNormalization"}
+#: Those that work along the attribute `axis`, with its default. Softmax's old default, 1, acts the same.
 _ALONG_AXIS = {"ArgMax": 0, "Gather": 0, "LayerNormalization": -1, "Softmax": -1, "Split": 0, "TopK": -1}
 #: Those that work along several, and which input lists them when no attribute does.
 _ALONG_AXES = {"ReduceMax": 1, "ReduceMean": 1, "ReduceSum": 1, "Slice": 3}
@@ -47,7 +40,7 @@ def sampled(model: onnx.ModelProto, samples: int) -> onnx.ModelProto:
     optimizer.inline(folded)
     optimizer.fold_constants(folded, onnx_shape_inference=True)
     result: onnx.ModelProto = ir.to_proto(folded)
-    onnx_file.keep_outputs(result.graph, [each.name for each in result.graph.output])
+    model_file.keep_outputs(result.graph, [each.name for each in result.graph.output])
     _Sampler(result, samples).rewrite()
     return result
 
@@ -57,15 +50,15 @@ class _Sampler:
         graph = self._graph = model.graph
         self._samples = samples
         self._opset = max(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
-        self._constants = onnx_file.constants(graph)
+        self._constants = model_file.constants(graph)
         stated = (
             each for each in (*graph.input, *graph.value_info, *graph.output) if each.type.tensor_type.HasField("shape")
         )
         #: Of one sample, where it is wholly known.
-        self._shapes = {each.name: shape for each in stated if all(shape := onnx_file.dimensions(each))}
+        self._shapes = {each.name: shape for each in stated if all(shape := model_file.dimensions(each))}
         self._shapes |= {name: list(tensor.dims) for name, tensor in self._constants.items()}
-        self._masks = {each.name: each for each in onnx_file.masks(graph)}
-        self._varying = onnx_file.downstream(graph, set(self._masks))
+        self._masks = {each.name: each for each in model_file.masks(graph)}
+        self._varying = model_file.downstream(graph, set(self._masks))
         #: By a tensor's old name: the tensor that holds all its samples, and those that hold one each.
         self._together: dict[str, str] = {name: name for name in self._masks}
         self._apart: dict[str, list[str]] = {}
@@ -88,7 +81,7 @@ class _Sampler:
         for output in graph.output:
             output.name = self._add("Identity", [self._joined(output.name)])
             output.type.tensor_type.ClearField("shape")
-        onnx_file.replace(graph.node, self._nodes)
+        model_file.replace(graph.node, self._nodes)
         del graph.value_info[:]
 
     def _shape_mask(self, node: onnx.NodeProto) -> None:
@@ -97,7 +90,7 @@ class _Sampler:
             if not (shape := self._shapes.get(node.output[0])):
                 raise InputError(f"the shape of {node.input[0]!r} is not fixed. Prepare the model with another --at")
             self._shapes[name] = shape
-            onnx_file.set_dimensions(self._masks[name], self._stacked(name))
+            model_file.set_dimensions(self._masks[name], self._stacked(name))
 
     def _batched_inputs(self, node: onnx.NodeProto) -> list[str] | None:
         """The inputs with which the node gives all samples at once, or None if there are none."""
@@ -146,7 +139,7 @@ class _Sampler:
         return kind in _RESHAPES or (kind in _BATCHED and len(node.output) == 1)
 
     def _copy(self, node: onnx.NodeProto) -> None:
-        if onnx_file.branches(node):
+        if model_file.branches(node):
             raise InputError(
                 f"the head holds a node of type {node.op_type}, which cannot be sampled. Export the model without it"
             )

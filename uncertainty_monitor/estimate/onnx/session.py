@@ -1,4 +1,4 @@
-"""An ONNX Runtime session that reads and writes lasting torch tensors, on torch's stream."""
+"""An ONNX Runtime session that reads and writes preallocated torch tensors, on torch's stream."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate.onnx.file import onnx, onnxruntime
+from uncertainty_monitor.estimate.onnx.model_file import onnx, onnxruntime
 from uncertainty_monitor.estimate.settings import Settings
 
 _CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"

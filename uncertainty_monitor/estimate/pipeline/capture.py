@@ -53,14 +53,14 @@ class Captured(Generic[Result]):
             for _ in range(_WARM_UPS):
                 function(*tensors)
             self._inputs, self._graph = tensors, torch.cuda.CUDAGraph()
-            with _undisturbed(), torch.cuda.graph(self._graph):
+            with _gc_paused(), torch.cuda.graph(self._graph):
                 self._result = function(*tensors)
         return self._graph
 
 
 @contextmanager
-def _undisturbed() -> Iterator[None]:
-    """Collecting an older graph in the middle of a capture would spoil it."""
+def _gc_paused() -> Iterator[None]:
+    """Collecting an older graph in the middle of a capture would break it."""
     collecting = gc.isenabled()
     gc.disable()
     try:

@@ -1,4 +1,4 @@
-"""Each family of detectors: how it wants its image, and what its outputs mean."""
+"""The input format and the output decoder of each family of detectors."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _YOLOX_STRIDES = (8, 16, 32)
 
 
 class Candidates(NamedTuple):
-    """What each of S passes makes of N anchors or queries."""
+    """The boxes and class probabilities of N anchors or queries in S passes."""
 
     #: (S, N, 4): centre and size, in the model's pixels.
     boxes: Tensor
@@ -34,8 +34,8 @@ class Candidates(NamedTuple):
         return Candidates(self.boxes[chosen], self.probabilities[chosen], labels)
 
 
-class Layout(NamedTuple):
-    """`decode` takes the model's outputs and its input's size."""
+class ModelLayout(NamedTuple):
+    """A family's input and output formats. `decode` takes the outputs and the input's size."""
 
     decode: Callable[[Sequence[Tensor], Size], Candidates]
     #: How the image fills the input: padded about the centre or from the corner, or stretched.
@@ -98,14 +98,14 @@ def _no_boxes(_outputs: Sequence[Tensor], _size: Size) -> Candidates:
 
 
 #: It gives logits for pixels and no candidates, so it stands apart from the detectors' layouts.
-SEGMENTATION, SEGMENTS = "segmentation", Layout(_no_boxes, "stretch", suppresses=False, softmax=True)
+SEGMENTATION, SEGMENTS = "segmentation", ModelLayout(_no_boxes, "stretch", suppresses=False, softmax=True)
 LAYOUTS = {
-    "yolov5": Layout(_yolov5, "centre", suppresses=True),
-    "yolov8": Layout(_yolov8, "centre", suppresses=True),
-    "yolo_end_to_end": Layout(_yolo_end_to_end, "centre", suppresses=False),
-    "yolox": Layout(_yolox, "corner", suppresses=True, bgr=True, scale=(1.0, 1.0, 1.0)),
-    "rt_detr": Layout(_rt_detr, "stretch", suppresses=False),
-    "detr": Layout(
+    "yolov5": ModelLayout(_yolov5, "centre", suppresses=True),
+    "yolov8": ModelLayout(_yolov8, "centre", suppresses=True),
+    "yolo_end_to_end": ModelLayout(_yolo_end_to_end, "centre", suppresses=False),
+    "yolox": ModelLayout(_yolox, "corner", suppresses=True, bgr=True, scale=(1.0, 1.0, 1.0)),
+    "rt_detr": ModelLayout(_rt_detr, "stretch", suppresses=False),
+    "detr": ModelLayout(
         _detr, "stretch", suppresses=False, softmax=True, mean=(123.675, 116.28, 103.53), scale=(58.395, 57.12, 57.375)
     ),
 }
@@ -132,16 +132,16 @@ def _in_pixels(boxes: Tensor, size: Size) -> Tensor:
     )
 
 
-def scaled(layout: Layout, image: Size, size: Size) -> Size:
+def scaled(layout: ModelLayout, image: Size, size: Size) -> Size:
     """How much of an input of `size` the image fills. The rest is padding."""
     zoom = min(size[0] / image[0], size[1] / image[1])
     return size if layout.fit == "stretch" else (max(round(image[0] * zoom), 1), max(round(image[1] * zoom), 1))
 
 
-class Framing:
-    """How images of one size become a model's input, and its boxes become the image's."""
+class InputTransform:
+    """Resizes, pads and normalises images of one size for a model."""
 
-    def __init__(self, layout: Layout, image: Size, size: Size, device: torch.device) -> None:
+    def __init__(self, layout: ModelLayout, image: Size, size: Size, device: torch.device) -> None:
         self._bgr, self.size = layout.bgr, size
         self._resized = scaled(layout, image, size)
         spare_y, spare_x = size[0] - self._resized[0], size[1] - self._resized[1]

@@ -1,4 +1,4 @@
-"""The ways to find uncertainty, and which suits a model."""
+"""The uncertainty methods, and which of them a model allows."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.pipeline.layouts import LAYOUTS, SEGMENTATION, SEGMENTS
-from uncertainty_monitor.estimate.pipeline.network import Facts, Way
+from uncertainty_monitor.estimate.pipeline.network import ModelInfo, Variant
 from uncertainty_monitor.estimate.settings import Method, Settings
 
 _NEEDS = {
@@ -18,24 +18,31 @@ EPISTEMIC = ("dropout", "last_layer", "ensemble")
 _LAYOUTS = LAYOUTS | {SEGMENTATION: SEGMENTS}
 
 
-def way_of(method: Method, facts: Facts) -> Way:
-    """How a method runs the network. A student takes the last layer's features wherever there are any."""
-    if method == "last_layer" or (method == "student" and "last_layer" in facts.ways):
+def variant_of(method: Method, info: ModelInfo) -> Variant:
+    """The variant that a method runs. A student uses the last layer's features if there are any."""
+    if method == "last_layer" or (method == "student" and "last_layer" in info.variants):
         return "last_layer"
     return "dropout" if method == "dropout" else "plain"
 
 
-def layout_name(settings: Settings, facts: Facts) -> str:
+def layout_name(settings: Settings, info: ModelInfo) -> str:
     """Shapes alone cannot tell the layouts apart, so one is never guessed."""
-    name = facts.layout if settings.layout == "auto" else settings.layout
+    name = info.layout if settings.layout == "auto" else settings.layout
     if name not in _LAYOUTS:
         raise InputError(f"the model does not say what its outputs mean. Set layout to one of {', '.join(_LAYOUTS)}")
     return name
 
 
-def choose_method(settings: Settings, members: Sequence[Facts]) -> Method:
+def class_names(given: Sequence[str], count: int) -> tuple[str, ...]:
+    """The names of `count` classes, or their numbers. A list of another length would most likely misname them."""
+    if given and len(given) != count:
+        raise InputError(f"the model has {count} classes, but classes names {len(given)}. Give each by itself")
+    return tuple(given or map(str, range(count)))
+
+
+def choose_method(settings: Settings, members: Sequence[ModelInfo]) -> Method:
     """The method that the settings ask for, if the model allows it, or else the best that it allows."""
-    facts, method = members[0], settings.method
+    info, method = members[0], settings.method
     layouts = {layout_name(settings, member) for member in members}
     if len(layouts) > 1 or len({(member.classes, member.size, member.normalisation) for member in members}) > 1:
         raise InputError("an ensemble's models must have the same layout, classes and input size, and the same pixels")
@@ -45,8 +52,8 @@ def choose_method(settings: Settings, members: Sequence[Facts]) -> Method:
         allowed: dict[Method, bool] = {
             "student": bool(settings.student),
             "ensemble": len(members) > 1,
-            "last_layer": "last_layer" in facts.ways and layout.softmax,
-            "dropout": "dropout" in facts.ways,
+            "last_layer": "last_layer" in info.variants and layout.softmax,
+            "dropout": "dropout" in info.variants,
             "spread": layout.suppresses,
             "softmax": True,
         }
@@ -55,7 +62,7 @@ def choose_method(settings: Settings, members: Sequence[Facts]) -> Method:
         raise InputError(
             f"method {method} takes {'several models' if len(members) == 1 else 'one model'}, not {len(members)}"
         )
-    if way_of(method, facts) not in facts.ways or (method == "last_layer" and not layout.softmax):
+    if variant_of(method, info) not in info.variants or (method == "last_layer" and not layout.softmax):
         raise InputError(f"method {method} needs {_NEEDS[method]}")
     if method == "student" and not settings.student:
         raise InputError("method student needs student to be set, to a file from `uncertainty-monitor distil`")

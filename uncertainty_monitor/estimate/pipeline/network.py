@@ -9,12 +9,12 @@ from torch import Tensor
 
 from uncertainty_monitor.estimate.pipeline.layouts import Size
 
-#: Takes float32 images (B, 3, H, W) on the device, always of one shape. Its results last until the next call.
+#: Takes float32 images (B, 3, H, W) of one shape, on the device. The next call overwrites its results.
 Forward = Callable[[Tensor], tuple[Tensor, ...]]
 #: `plain` gives the model's outputs for each image. `dropout` takes one, and gives them for each sample.
 #: `last_layer` gives them, and then the features (1, N, D) before the last linear layer and that layer's weight: a row
 #: for each class, and then four for the box if it has those. A segmentation's features are (1, D, h, w).
-Way = Literal["plain", "dropout", "last_layer"]
+Variant = Literal["plain", "dropout", "last_layer"]
 
 
 class Normalisation(NamedTuple):
@@ -25,24 +25,24 @@ class Normalisation(NamedTuple):
     bgr: bool = False
 
 
-class Facts(NamedTuple):
-    """What a model says of itself. Each is empty or None where it does not say."""
+class ModelInfo(NamedTuple):
+    """A model's metadata. A field is empty or None if the model does not state it."""
 
     layout: str
     classes: tuple[str, ...]
     #: The only size that it takes.
     size: Size | None
-    ways: frozenset[Way]
+    variants: frozenset[Variant]
     normalisation: Normalisation | None = None
 
 
 class Network(Protocol):
     """A loaded detector."""
 
-    facts: Facts
+    info: ModelInfo
 
-    def forward(self, way: Way) -> Forward:
-        """A new function that runs it in one of its ways, on torch's current stream."""
+    def forward(self, variant: Variant) -> Forward:
+        """A new function that runs one variant, on torch's current stream."""
 
     def fingerprint(self) -> str:
-        """What tells its weights from any others. An export of a torch model has that model's."""
+        """A digest of the weights. An export has the digest of its torch model."""

@@ -1,4 +1,4 @@
-"""The estimator as the node and the command run it: whatever goes wrong is one line, and says whether to go on."""
+"""The estimator for the node and the commands, with every error reduced to one line."""
 
 from __future__ import annotations
 
@@ -6,40 +6,40 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate.estimates import Estimates, Maps
-from uncertainty_monitor.estimate.images import FrameError, Pixels
+from uncertainty_monitor.estimate.estimates import Estimates, Maps, Pixels
+from uncertainty_monitor.estimate.images import FrameError
 from uncertainty_monitor.estimate.settings import Settings
 
 
 class Runner:
-    """Raises InputError until the model has worked once, since the set-up is then to blame, and FrameError after."""
+    """An error before the first success is an InputError, as the set-up is wrong. A later one is a FrameError."""
 
     def __init__(self, settings: Settings) -> None:
         from uncertainty_monitor.estimate.estimator import Estimator  # noqa: PLC0415 (torch takes seconds to load)
         from uncertainty_monitor.estimate.pipeline.methods import EPISTEMIC  # noqa: PLC0415
 
-        with blamed(f"{', '.join(settings.model)} cannot be loaded"):
+        with as_input_error(f"{', '.join(settings.model)} cannot be loaded"):
             self._estimator = Estimator(settings)
         self.scaled_size = self._estimator.scaled_size
         self.method, self.device = self._estimator.method, str(self._estimator.device)
         #: The names of the maps that it states.
         self.maps = Maps._fields[: 2 + (self.method in EPISTEMIC)] if self._estimator.segments else ()
-        self.proven = False
+        self.has_run = False
 
     def __call__(self, pixels: Pixels) -> Estimates:
         """Detect in one image."""
         try:
             estimates = self._estimator(pixels)
         except Exception as error:  # noqa: BLE001
-            if self.proven:
+            if self.has_run:
                 raise FrameError(_reason(error)) from None
             raise InputError(f"the model fails on its first image: {_reason(error)}") from None
-        self.proven = True
+        self.has_run = True
         return estimates
 
 
 def for_the_monitor(settings: Settings) -> Runner:
-    """The monitor takes every detection for an object, so a segmentation must be told which of its classes are."""
+    """A runner whose detections are all obstacles, so a segmentation must name its `components`."""
     runner = Runner(settings)
     if runner.maps and not settings.components:
         raise InputError("components is not set. Name the classes that are objects, or the road would be an obstacle")
@@ -47,8 +47,8 @@ def for_the_monitor(settings: Settings) -> Runner:
 
 
 @contextmanager
-def blamed(what: str, *, always: bool = False) -> Iterator[None]:
-    """Make any error one line that begins with `what`. One that is a line already is left so, unless `always`."""
+def as_input_error(what: str, *, always: bool = False) -> Iterator[None]:
+    """Turn an error into a one-line InputError that begins with `what`. An InputError only if `always`."""
     try:
         yield
     except Exception as error:  # Each back end has errors of its own.

@@ -1,4 +1,4 @@
-"""The three stages for images of one size: frame the image, run the network, and reduce its outputs to a table."""
+"""A detector's three stages for images of one size: preprocess, run the network, postprocess."""
 
 from __future__ import annotations
 
@@ -8,18 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.distillation import student
-from uncertainty_monitor.estimate.distillation.student import Glance, Subject
-from uncertainty_monitor.estimate.estimates import Estimates, Floats
+from uncertainty_monitor.estimate.distillation.student import SinglePass, TrainedFor
+from uncertainty_monitor.estimate.estimates import Estimates, Floats, Pixels
 from uncertainty_monitor.estimate.pipeline.capture import Captured
-from uncertainty_monitor.estimate.pipeline.feed import SHIFTS, Feed, input_size, normalised
-from uncertainty_monitor.estimate.pipeline.layouts import LAYOUTS, Candidates, Framing, Size
-from uncertainty_monitor.estimate.pipeline.methods import layout_name, way_of
+from uncertainty_monitor.estimate.pipeline.layouts import LAYOUTS, Candidates, Size
+from uncertainty_monitor.estimate.pipeline.methods import class_names, layout_name, variant_of
 from uncertainty_monitor.estimate.pipeline.network import Network
+from uncertainty_monitor.estimate.pipeline.preprocess import SHIFTS, Preprocessor
 from uncertainty_monitor.estimate.postprocess import entropy
 from uncertainty_monitor.estimate.postprocess.grouping import group
 from uncertainty_monitor.estimate.postprocess.reduce import Rules, reduce
@@ -30,12 +29,12 @@ _MOST_CANDIDATES = 4096
 BROKEN_MODEL = "the model gives NaN or infinity. If it runs in float16, set precision to float32"
 
 
-class Tabulator:
-    """The last stage. A frame that needs more than the usual budget is worked again, so nothing is ever cut off."""
+class Postprocessor:
+    """The last stage. A frame that exceeds the budget is run again with a larger one, and never truncated."""
 
     def __init__(self, tabulate: Callable[..., Tensor], *, fuse: bool) -> None:
         self._tabulate, self._budget = tabulate, Budget()
-        self._usual = self._roomy = _Fetcher(partial(tabulate, self._budget), fuse=fuse)
+        self._usual = self._enlarged = _Fetcher(partial(tabulate, self._budget), fuse=fuse)
 
     def __call__(self, *outputs: Tensor) -> Columns:
         """The detections, on the host."""
@@ -43,16 +42,16 @@ class Tabulator:
         while (worst := (table := stage(outputs))[:, 0].max()) > KEPT:
             if worst == BROKEN:
                 raise InputError(BROKEN_MODEL)
-            if stage is self._roomy:
+            if stage is self._enlarged:
                 self._enlarge(int(worst))
-            stage = self._roomy
+            stage = self._enlarged
         return unpack(table)
 
     def _enlarge(self, worst: int) -> None:
         if (budget := self._budget.after(worst)).candidates > _MOST_CANDIDATES:
             raise InputError(f"over {_MOST_CANDIDATES} candidates pass the threshold. Raise it, or check layout")
         # Compiling now would hold up the frames for many seconds.
-        self._budget, self._roomy = budget, _Fetcher(partial(self._tabulate, budget), fuse=False)
+        self._budget, self._enlarged = budget, _Fetcher(partial(self._tabulate, budget), fuse=False)
 
 
 class _Fetcher:
@@ -77,83 +76,78 @@ class Pipeline:
     def __init__(
         self, networks: Sequence[Network], method: Method, settings: Settings, image: Size, device: torch.device
     ) -> None:
-        facts = networks[0].facts
-        self._first, self._layout_name, self._way = networks[0], layout_name(settings, facts), way_of(method, facts)
-        self._layout = normalised(LAYOUTS[self._layout_name], settings, facts)
+        info = networks[0].info
+        self._first, self._layout_name = networks[0], layout_name(settings, info)
+        self._variant = variant_of(method, info)
+        self.preprocess = Preprocessor(LAYOUTS[self._layout_name], info, settings, image, device, method)
+        self._layout, self._transform = self.preprocess.layout, self.preprocess.transform
         self._method, self._rate = method, settings.rate
         self._rules = Rules(settings.threshold, settings.overlap, spread=method == "spread")
-        self._classes, self._members = settings.classes or facts.classes, len(networks)
-        self._framing = Framing(self._layout, image, input_size(settings, facts, image), device)
+        self._classes, self._members = settings.classes or info.classes, len(networks)
         self._shifts = torch.tensor([(*shift, 0, 0) for shift in SHIFTS], device=device)[:, None]
-        self._sides = torch.tensor(self._framing.size[::-1] * 2, device=device)
-        self._feed = Feed(self._framing, image, device, shifted=method == "shifts", fuse=settings.compile)
-        #: The last image, on the device.
-        self.image = self._feed.image
-        self._student = student.load(Path(settings.student), self.subject(), device) if method == "student" else None
-        self._forwards = [network.forward(self._way) for network in networks]
-        self._tabulator = Tabulator(self._tabulate, fuse=settings.compile)
-        noise = np.random.default_rng(0).integers(0, 256, (*image, 3), np.uint8)
-        if settings.classes:
-            self._check_classes(noise)
-        self._proven = method not in ("dropout", "ensemble") or self._check_samples(noise)
+        self._sides = torch.tensor(self._transform.size[::-1] * 2, device=device)
+        path = Path(settings.student)
+        self._student = student.load(path, self.trained_for(), device) if method == "student" else None
+        self._forwards = [network.forward(self._variant) for network in networks]
+        self._postprocess = Postprocessor(self._tabulate, fuse=settings.compile)
+        noise = self.preprocess.noise()
+        if settings.classes and (found := self.samples(noise)).labels is None:
+            class_names(settings.classes, found.probabilities.shape[-1] - self._layout.softmax)
+        self._samples_checked = method not in ("dropout", "ensemble") or self._check_samples(noise)
 
-    def __call__(self, image: NDArray[np.uint8]) -> Estimates:
+    def __call__(self, image: Pixels) -> Estimates:
         """Detect in an image of this pipeline's size."""
-        found = self.detect(image)
-        zoom, unstated = np.array(self._framing.zoom, np.float32), np.full_like(found.scores, np.nan)
-        names, shifted = self._classes, self._method == "shifts"
-        return Estimates(
-            labels=[names[label] if 0 <= label < len(names) else str(label) for label in found.labels.tolist()],
-            scores=found.scores,
-            aleatoric=found.aleatoric,
-            epistemic=unstated if shifted else found.epistemic,
-            sensitivity=found.epistemic if shifted else unstated,
-            boxes=(found.boxes - np.array(self._framing.origin, np.float32)) * zoom,
-            covariance=found.covariance * zoom[:, None] * zoom,
-        )
+        found, zoom = self.detect(image).estimates(self._classes), np.array(self._transform.zoom, np.float32)
+        if self._method == "shifts":
+            found = found._replace(epistemic=found.sensitivity, sensitivity=found.epistemic)
+        boxes = (found.boxes - np.array(self._transform.origin, np.float32)) * zoom
+        return found._replace(boxes=boxes, covariance=found.covariance * zoom[:, None] * zoom)
 
-    def detect(self, image: NDArray[np.uint8]) -> Columns:
+    def detect(self, image: Pixels) -> Columns:
         """The detections, in the model's pixels."""
-        found = self._tabulator(*self._outputs(image))
-        if not self._proven and len(found.scores):
-            self._proven = self._check_samples(image)
+        found = self._postprocess(*self._outputs(image))
+        if not self._samples_checked and len(found.scores):
+            self._samples_checked = self._check_samples(image)
         return found
 
-    def samples(self, image: NDArray[np.uint8]) -> Candidates:
-        """All that the first network gives, until the next call."""
+    def samples(self, image: Pixels) -> Candidates:
+        """The first network's candidates, which the next call overwrites."""
         return self._decode(self._outputs(image))[0]
 
-    def glance(self, image: NDArray[np.uint8]) -> Glance:
-        """What a method of one pass has to go by, until the next call."""
-        return self._glance(self._outputs(image))
+    def single_pass(self, image: Pixels) -> SinglePass:
+        """One pass's candidates and features, which the next call overwrites."""
+        return self._single_pass(self._outputs(image))
 
-    def subject(self) -> Subject:
+    def trained_for(self) -> TrainedFor:
         """What a student must have been trained for."""
-        (high, wide), features = self._framing.size, "of the last layer" if self._way == "last_layer" else "none"
-        return Subject(self._first.fingerprint(), self._layout_name, f"{high}x{wide}", features)
+        high, wide = self._transform.size
+        features = "of the last layer" if self._variant == "last_layer" else "none"
+        return TrainedFor(self._first.fingerprint(), self._layout_name, f"{high}x{wide}", features)
 
-    def _outputs(self, image: NDArray[np.uint8]) -> list[Tensor]:
-        images = self._feed(image)
+    def _outputs(self, image: Pixels) -> list[Tensor]:
+        images = self.preprocess(image)
         return [output for forward in self._forwards for output in forward(images)]
 
     def _decode(self, outputs: Sequence[Tensor]) -> list[Candidates]:
         each = len(outputs) // self._members
-        return [self._layout.decode(outputs[at : at + each], self._framing.size) for at in range(0, len(outputs), each)]
+        return [
+            self._layout.decode(outputs[at : at + each], self._transform.size) for at in range(0, len(outputs), each)
+        ]
 
-    def _glance(self, outputs: Sequence[Tensor]) -> Glance:
-        noted = self._way == "last_layer"
-        (candidates,) = self._decode(outputs[:-2] if noted else outputs)
-        features = outputs[-2][0].float() if noted else candidates.boxes[0, :, :0]
-        return Glance(candidates, features, self._layout, self._framing.size)
+    def _single_pass(self, outputs: Sequence[Tensor]) -> SinglePass:
+        has_features = self._variant == "last_layer"
+        (candidates,) = self._decode(outputs[:-2] if has_features else outputs)
+        features = outputs[-2][0].float() if has_features else candidates.boxes[0, :, :0]
+        return SinglePass(candidates, features, self._layout, self._transform.size)
 
     def _tabulate(self, budget: Budget, *outputs: Tensor) -> Tensor:
         layout, rules = self._layout, self._rules
         if self._method in ("student", "last_layer"):
-            glance = self._glance(outputs)
+            single = self._single_pass(outputs)
             if self._student is not None:
-                return reduce(glance.candidates, layout, rules, budget, partial(self._student.uncertainty, glance))
-            closed_form = partial(self._closed_form, glance, outputs[-1].float())
-            return reduce(glance.candidates, layout, rules, budget, closed_form)
+                return reduce(single.candidates, layout, rules, budget, partial(self._student.uncertainty, single))
+            closed_form = partial(self._closed_form, single, outputs[-1].float())
+            return reduce(single.candidates, layout, rules, budget, closed_form)
         members = self._decode(outputs)
         lined_up = self._method not in ("shifts", "ensemble") and members[0].labels is None
         if lined_up or len(members[0].boxes) == len(members) == 1:
@@ -165,28 +159,19 @@ class Pipeline:
         ]
         return group(torch.stack(passes), self._shifts if self._method == "shifts" else None, self._rules, budget)
 
-    def _check_classes(self, image: NDArray[np.uint8]) -> None:
-        """A list that is short or long most likely puts names on the wrong classes."""
-        found = self.samples(image)
-        count = found.probabilities.shape[-1] - self._layout.softmax
-        if found.labels is None and count != len(self._classes):
-            raise InputError(
-                f"the model has {count} classes, but classes names {len(self._classes)}. Give each by itself"
-            )
-
-    def _closed_form(self, glance: Glance, weight: Tensor, index: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        outcomes, features = glance.candidates.probabilities[0, index], glance.features[index]
+    def _closed_form(self, single: SinglePass, weight: Tensor, index: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        outcomes, features = single.candidates.probabilities[0, index], single.features[index]
         classes, boxes = weight[: outcomes.shape[1]], weight[outcomes.shape[1] :]
         information = entropy.last_layer_information(outcomes, features, classes, self._rate)
         aleatoric = entropy.entropy(outcomes) - information
         if not len(boxes):
             return aleatoric, information, information.new_zeros(len(information), 4, 4)
-        centres = glance.candidates.boxes[0, index] / self._sides
+        centres = single.candidates.boxes[0, index] / self._sides
         shares = entropy.last_layer_covariance(centres, features, boxes, self._rate)
         return aleatoric, information, shares * self._sides[:, None] * self._sides
 
-    def _check_samples(self, image: NDArray[np.uint8]) -> bool:
-        """Whether the image could tell. A model that suppresses for itself gives only zeros where it sees nothing."""
+    def _check_samples(self, image: Pixels) -> bool:
+        """Check that samples differ. False if all are zero, as from an end-to-end model that detects nothing."""
         first, second = (
             torch.cat([member.probabilities.flatten(1) for member in self._decode(self._outputs(image))])
             for _ in range(2)

@@ -1,4 +1,4 @@
-"""Splitting a prediction's entropy into what the input and what the model is to blame for, each from 0 to 1."""
+"""Splits predictive entropy into aleatoric and epistemic uncertainty, each from 0 to 1."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def as_outcomes(scores: Tensor) -> Tensor:
 
 
 def entropy(outcomes: Tensor) -> Tensor:
-    """Of probabilities (..., C), over its greatest possible value."""
+    """The entropy (...) of probabilities (..., C), divided by log C."""
     summed: Tensor = entr(outcomes).sum(dim=-1)
     return summed / math.log(outcomes.shape[-1])
 

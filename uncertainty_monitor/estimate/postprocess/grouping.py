@@ -1,7 +1,7 @@
-"""Which boxes of different passes are one object, in fixed shapes and with nothing for the host to wait on.
+"""Groups the boxes of several passes by object, in fixed shapes and with no host synchronisation.
 
 The boxes of every two passes are paired off, closest first. Then, from the best score down, a box that is in no group
-founds one, and its partners join it. A box has one partner in a pass at most, so a rider and a bicycle stay two.
+seeds one, and its partners join it. A box has one partner in a pass at most, so a rider and a bicycle stay two.
 """
 
 from __future__ import annotations
@@ -42,16 +42,16 @@ def merge(boxes: Tensor, scores: Tensor, labels: Tensor, rules: Rules, rounds: i
     partners, closeness, unpaired = _pair_off(_closeness(boxes, labels, real, rules.overlap), count, rounds)
     claimed_by = (closeness > 0) & outranks(scores).T
     state = survivors(claimed_by, real, overflow, rounds)
-    rows, founders = torch.arange(len(scores), device=scores.device), state == KEPT
-    joins = torch.where(founders, rows, torch.where(claimed_by & founders, closeness, 0).argmax(dim=1))
-    # From here on each is (T, N): what each pass gives to the group that a row would found.
+    rows, seeds = torch.arange(len(scores), device=scores.device), state == KEPT
+    joins = torch.where(seeds, rows, torch.where(claimed_by & seeds, closeness, 0).argmax(dim=1))
+    # From here on each is (T, N): what each pass gives to the group that a row would seed.
     present = (partners >= 0) & (joins[partners] == rows)
     label, agreed = _vote(labels[partners], scores[partners], present)
     score = agreed.mean(dim=0)
     aleatoric, epistemic = entropy.split(entropy.as_outcomes(agreed))
     if count == 1:
         epistemic = torch.full_like(score, torch.nan)
-    state = torch.where(founders & (score < rules.threshold), EMPTY, state)
+    state = torch.where(seeds & (score < rules.threshold), EMPTY, state)
     state = torch.where(unpaired, state.clamp(min=UNSETTLED), state)
     return pack(state, (label, score, aleatoric, epistemic), *_average(boxes, boxes[partners], present.float()))
 
@@ -95,8 +95,8 @@ def _pair_off(closeness: Tensor, count: int, rounds: int) -> tuple[Tensor, Tenso
 
     for _ in range(rounds):
         best, place = still_open().max(dim=2)
-        wish = place + passes * places
-        partners = torch.where((best > 0) & (wish[wish, home[:, None]] == rows[:, None]), wish, partners)
+        choice = place + passes * places
+        partners = torch.where((best > 0) & (choice[choice, home[:, None]] == rows[:, None]), choice, partners)
     paired = partners.repeat_interleave(places, dim=1) == rows
     return partners.T, torch.where(paired, closeness, 0), (still_open() > 0).any()
 
@@ -109,15 +109,15 @@ def _vote(labels: Tensor, scores: Tensor, present: Tensor) -> tuple[Tensor, Tens
     return winner[0], torch.where(labels == winner, scores, 0)
 
 
-def _average(founders: Tensor, members: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean (N, K) and covariance of members (T, N, K). Yaw is averaged modulo π, and faces as the founder does."""
-    offsets = members - founders
-    if in_space := founders.shape[1] == BOX_3D:
-        # Unwrapped about the circular mean, since the founder itself may be the one that lies across the others.
+def _average(seeds: Tensor, members: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean (N, K) and covariance of members (T, N, K). Yaw is averaged modulo π, and faces as the seed does."""
+    offsets = members - seeds
+    if in_space := seeds.shape[1] == BOX_3D:
+        # Unwrapped about the circular mean, since the seed itself may be the one that lies across the others.
         turns = offsets[..., -1]
         axis = torch.atan2((weights * (2 * turns).sin()).sum(dim=0), (weights * (2 * turns).cos()).sum(dim=0)) / 2
         offsets = _with_yaw(offsets, axis + _wrapped(turns - axis, math.pi))
-    mean = founders + (weights[..., None] * offsets).sum(dim=0) / weights.sum(dim=0).clamp(min=1)[:, None]
+    mean = seeds + (weights[..., None] * offsets).sum(dim=0) / weights.sum(dim=0).clamp(min=1)[:, None]
     return _with_yaw(mean, _wrapped(mean[:, -1], math.tau)) if in_space else mean, entropy.covariance(offsets, weights)
 
 

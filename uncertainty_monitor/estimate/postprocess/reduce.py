@@ -8,13 +8,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from uncertainty_monitor.estimate.pipeline.layouts import Candidates, Layout
+from uncertainty_monitor.estimate.pipeline.layouts import Candidates, ModelLayout
 from uncertainty_monitor.estimate.postprocess import entropy
 from uncertainty_monitor.estimate.postprocess.suppression import outranks, overlaps, shortlist, survivors
 from uncertainty_monitor.estimate.postprocess.table import BROKEN, Budget, pack
 
 #: From the indices (M,) of candidates to their aleatoric and epistemic uncertainty (M,), and covariance (M, 4, 4).
-Known = Callable[[Tensor], tuple[Tensor, Tensor, Tensor]]
+Uncertainty = Callable[[Tensor], tuple[Tensor, Tensor, Tensor]]
 
 
 class Rules(NamedTuple):
@@ -26,14 +26,16 @@ class Rules(NamedTuple):
     spread: bool = False
 
 
-def sampled_split(candidates: Candidates, layout: Layout, index: Tensor, column: Tensor) -> tuple[Tensor, Tensor]:
+def sampled_split(candidates: Candidates, layout: ModelLayout, index: Tensor, column: Tensor) -> tuple[Tensor, Tensor]:
     """Aleatoric and epistemic uncertainty at `index`. Under a sigmoid they are those of the class in `column`."""
     samples = candidates.probabilities
     return entropy.split(samples[:, index] if layout.softmax else entropy.as_outcomes(samples[:, index, column]))
 
 
-def reduce(candidates: Candidates, layout: Layout, rules: Rules, budget: Budget, known: Known | None = None) -> Tensor:
-    """A table of detections. `known` gives their uncertainty, where that does not come from samples."""
+def reduce(
+    candidates: Candidates, layout: ModelLayout, rules: Rules, budget: Budget, given: Uncertainty | None = None
+) -> Tensor:
+    """A table of detections. `given` states their uncertainty, where that does not come from samples."""
     first, *others = candidates.probabilities
     # Written as a sum of samples, this compiles to one coalesced pass, however the model lays its output out.
     mean = sum(others, first) / (1 + len(others))
@@ -50,8 +52,8 @@ def reduce(candidates: Candidates, layout: Layout, rules: Rules, budget: Budget,
     )
     state = torch.where(real & ~(scores + boxes.sum(dim=1)).isfinite(), BROKEN, state)
 
-    if known:
-        aleatoric, epistemic, covariance = known(index)
+    if given:
+        aleatoric, epistemic, covariance = given(index)
     else:
         aleatoric, epistemic = sampled_split(candidates, layout, index, column)
         if len(samples) == 1:

@@ -1,4 +1,4 @@
-"""Non-maximum suppression in fixed shapes, with no sorting and nothing for the host to wait on."""
+"""Non-maximum suppression in fixed shapes, with no sorting and no host synchronisation."""
 
 from __future__ import annotations
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +10,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from uncertainty_monitor.estimate.estimates import Floats
+from uncertainty_monitor.estimate.estimates import Estimates, Floats
 
-#: What a row's first column holds.
+#: A row's state, in its first column.
 EMPTY, KEPT, UNSETTLED, OVERFLOW, BROKEN = range(5)
 _FIGURES = 5
 
 
 class Budget(NamedTuple):
-    """The fixed sizes that a frame is worked in. One that needs more is worked again with more."""
+    """The fixed number of candidates, and of rounds of suppression or pairing, for one frame."""
 
     candidates: int = 512
     rounds: int = 5
@@ -40,6 +41,12 @@ class Columns(NamedTuple):
     epistemic: Floats
     boxes: Floats
     covariance: Floats
+
+    def estimates(self, names: Sequence[str]) -> Estimates:
+        """With each label's name, or its number if it has none."""
+        labels = [names[label] if 0 <= label < len(names) else str(label) for label in self.labels.tolist()]
+        unstated = np.full_like(self.scores, np.nan)
+        return Estimates(labels, self.scores, self.aleatoric, self.epistemic, unstated, self.boxes, self.covariance)
 
 
 def pack(state: Tensor, figures: tuple[Tensor, Tensor, Tensor, Tensor], boxes: Tensor, covariance: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ _EIGHT = np.ones((3, 3), bool)
 
 
 class Prediction(NamedTuple):
-    """What a model makes of each pixel, each (H, W)."""
+    """A segmentation's per-pixel results, each (H, W)."""
 
     classes: Classes
     runner_up: Classes

@@ -8,11 +8,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch.nn import functional
 
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate.estimates import Floats
+from uncertainty_monitor.estimate.estimates import Floats, Pixels
 from uncertainty_monitor.estimate.estimator import Estimator
 from uncertainty_monitor.estimate.failure.training import auroc
 from uncertainty_monitor.estimate.segmentation import metaseg
@@ -22,6 +21,7 @@ from uncertainty_monitor.estimate.segmentation.stages import Segmenter
 from uncertainty_monitor.estimate.settings import Settings
 from uncertainty_monitor.estimate.torch import weights
 from uncertainty_monitor.estimate.torch.network import Detector
+from uncertainty_monitor.estimate.torch.training import minimise
 
 #: A component's IoU, or the probability that it is above 0.
 Quality = Literal["iou", "real"]
@@ -30,23 +30,23 @@ LEAST_COMPONENTS = 20
 _STEPS, _BATCH = 1500, 256
 
 
-class Examples(NamedTuple):
+class ComponentExamples(NamedTuple):
     """N labelled components."""
 
-    cues: Floats
+    features: Floats
     ious: Floats
     classes: Classes
-    #: What could be gone by without MetaSeg: the mean entropy, and the median probability.
+    #: The baselines: the mean entropy, and the median probability.
     entropies: Floats
     medians: Floats
 
     @classmethod
-    def joined(cls, frames: Sequence[Examples]) -> Examples:
-        """Several frames' as one."""
+    def joined(cls, frames: Sequence[ComponentExamples]) -> ComponentExamples:
+        """Concatenate several frames' examples."""
         return cls._make(np.concatenate(parts) for parts in zip(*frames, strict=True))
 
 
-class Figures(NamedTuple):
+class MetaSegFigures(NamedTuple):
     """How well each score tells false components (IoU 0) from true, as an AUROC. NaN if there is only one kind."""
 
     components: int
@@ -56,7 +56,7 @@ class Figures(NamedTuple):
     median: float
 
 
-class Examiner(Estimator):
+class MetaSegTrainer(Estimator):
     """Runs a segmentation model on labelled images of one size."""
 
     def __init__(self, settings: Settings, detectors: Sequence[Detector] = ()) -> None:
@@ -65,24 +65,24 @@ class Examiner(Estimator):
             raise InputError("MetaSeg is for the layout segmentation, and the model is a detector")
         self._segmenter: Segmenter | None = None
 
-    def examples(self, image: NDArray[np.uint8], labels: Classes) -> Examples:
+    def examples(self, image: Pixels, labels: Classes) -> ComponentExamples:
         """From an RGB image and its classes (H, W), in which any number past the model's last class is void."""
-        size = image.shape[0], image.shape[1]
+        size = image.shape[:2]
         with torch.no_grad(), self._on_device():
             if self._segmenter is None:
                 self._segmenter = Segmenter(self._networks, self.method, self._settings, size, self.device)
-            if not size == labels.shape == self._segmenter.image.shape[:2]:
-                first = tuple(self._segmenter.image.shape[:2])
+            if not size == labels.shape == self._segmenter.preprocess.image.shape[:2]:
+                first = tuple(self._segmenter.preprocess.image.shape[:2])
                 raise InputError(f"the image is {size} and its labels {labels.shape}, but all must be {first}")
             found, kept = self._segmenter.components(image)
         count, pixels = len(self._segmenter.names), found.prediction
         ious, entropies = found.ious(labels, count), found.mean(pixels.aleatoric + pixels.information)
         kept = kept[np.isfinite(ious[kept])]
-        columns = metaseg.cues(found, count), ious, found.classes, entropies, found.medians
-        return Examples._make(column[kept] for column in columns)
+        columns = metaseg.features(found, count), ious, found.classes, entropies, found.medians
+        return ComponentExamples._make(column[kept] for column in columns)
 
-    def fit(self, examples: Examples, quality: Quality) -> MetaSeg:
-        """The same examples always give the same model."""
+    def fit(self, examples: ComponentExamples, quality: Quality) -> MetaSeg:
+        """Train a model. The result is deterministic."""
         true = int((examples.ious > 0).sum())
         if self._segmenter is None or min(true, len(examples.ious) - true) < LEAST_COMPONENTS:
             raise InputError(
@@ -90,31 +90,31 @@ class Examiner(Estimator):
                 f"{LEAST_COMPONENTS} of each are needed. Give more images, and check that the labels number the "
                 "classes as the model does"
             )
-        cues = torch.from_numpy(examples.cues)
+        features = torch.from_numpy(examples.features)
         targets = torch.from_numpy(examples.ious if quality == "iou" else examples.ious > 0).float()
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             model = MetaSeg(len(self._segmenter.names))
-            model.standardise(cues)
-            optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.3)
-            schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-2, total_steps=_STEPS)
-            for batch in torch.randint(len(cues), (_STEPS, _BATCH)):
-                optimizer.zero_grad()
-                functional.binary_cross_entropy_with_logits(model(cues[batch]), targets[batch]).backward()  # type: ignore[no-untyped-call]
-                optimizer.step()
-                schedule.step()
+            model.standardise(features)
+            minimise(
+                lambda batch: functional.binary_cross_entropy_with_logits(model(features[batch]), targets[batch]),
+                model.parameters(),
+                torch.randint(len(features), (_STEPS, _BATCH)),
+                rate=1e-2,
+                decay=0.3,
+            )
         return model.eval()
 
-    def write(self, path: Path, frames: Sequence[Examples], quality: Quality) -> None:
-        """Fit to these frames, and store the model with what it is good for."""
-        model = self.fit(Examples.joined(frames), quality)
+    def write(self, path: Path, frames: Sequence[ComponentExamples], quality: Quality) -> None:
+        """Fit to these frames, and save the model with what it was trained for."""
+        model = self.fit(ComponentExamples.joined(frames), quality)
         assert self._segmenter is not None  # noqa: S101 (`fit` has refused otherwise)
         facts = {"components": self._segmenter.chosen, "quality": quality, "frames": len(frames)}
-        weights.save(path, metaseg.KIND, model.state_dict(), self._segmenter.subject() | facts)
+        weights.save(path, metaseg.KIND, model.state_dict(), self._segmenter.trained_for() | facts)
 
 
-def judge(model: MetaSeg, examples: Examples) -> Figures:
-    """On components that it was not fitted to."""
+def evaluate(model: MetaSeg, examples: ComponentExamples) -> MetaSegFigures:
+    """The AUROCs on held-out components."""
     true = examples.ious > 0
-    scores = model.quality(examples.cues), -examples.entropies, examples.medians
-    return Figures(len(true), int((~true).sum()), *(auroc(each, true) for each in scores))
+    scores = model.quality(examples.features), -examples.entropies, examples.medians
+    return MetaSegFigures(len(true), int((~true).sum()), *(auroc(each, true) for each in scores))

@@ -12,17 +12,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate.estimates import BOX_2D, Estimates, Maps
+from uncertainty_monitor.estimate.estimates import BOX_2D, Estimates, Maps, Pixels
 from uncertainty_monitor.estimate.pipeline.capture import Captured
-from uncertainty_monitor.estimate.pipeline.feed import SHIFTS, Feed, input_size, moved, normalised
-from uncertainty_monitor.estimate.pipeline.layouts import SEGMENTS, Framing, Size
-from uncertainty_monitor.estimate.pipeline.methods import EPISTEMIC, way_of
+from uncertainty_monitor.estimate.pipeline.layouts import SEGMENTS, Size
+from uncertainty_monitor.estimate.pipeline.methods import EPISTEMIC, class_names, variant_of
 from uncertainty_monitor.estimate.pipeline.network import Network
+from uncertainty_monitor.estimate.pipeline.preprocess import SHIFTS, Preprocessor, moved
 from uncertainty_monitor.estimate.pipeline.stages import BROKEN_MODEL, check_samples
 from uncertainty_monitor.estimate.postprocess import entropy
 from uncertainty_monitor.estimate.segmentation import metaseg
 from uncertainty_monitor.estimate.segmentation.components import Components, Prediction
 from uncertainty_monitor.estimate.settings import Method, Settings
+from uncertainty_monitor.estimate.stochastic.distribution import one_image, sample
 
 #: A class is a byte, and label images keep 255 for the void.
 _MOST_CLASSES = 255
@@ -34,65 +35,62 @@ class Segmenter:
     def __init__(
         self, networks: Sequence[Network], method: Method, settings: Settings, image: Size, device: torch.device
     ) -> None:
-        facts = networks[0].facts
+        info = networks[0].info
         self._networks, self._method, self._settings, self._size = networks, method, settings, image
-        self._layout = normalised(SEGMENTS, settings, facts)
-        self._framing = Framing(self._layout, image, input_size(settings, facts, image), device)
-        self._feed = Feed(self._framing, image, device, shifted=method == "shifts", fuse=settings.compile)
-        #: The last image, on the device.
-        self.image = self._feed.image
-        self._forwards = [network.forward(way_of(method, facts)) for network in networks]
+        self.preprocess = Preprocessor(SEGMENTS, info, settings, image, device, method)
+        self._layout, self._transform = self.preprocess.layout, self.preprocess.transform
+        self._forwards = [network.forward(variant_of(method, info)) for network in networks]
         self._reduce = Captured(self._reduced, fuse=settings.compile)
-        count, self._has_softmax = self._try_out(np.random.default_rng(0).integers(0, 256, (*image, 3), np.uint8))
-        self.names = _names(settings.classes or facts.classes, count)
+        count, self._has_softmax = self._probe(self.preprocess.noise())
+        self.names = class_names(settings.classes or info.classes, count)
         #: The classes whose components are detections.
         self.chosen = _chosen(settings.components, self.names)
         path = settings.metaseg
-        self._metaseg = metaseg.load(Path(path), self.subject(), self.chosen, count) if path else None
+        self._metaseg = metaseg.load(Path(path), self.trained_for(), self.chosen, count) if path else None
 
-    def __call__(self, image: NDArray[np.uint8]) -> Estimates:
+    def __call__(self, image: Pixels) -> Estimates:
         """The maps of an image of this size, and its components as detections."""
         found, kept = self.components(image)
-        scores = self._metaseg.quality(metaseg.cues(found, len(self.names))) if self._metaseg else found.medians
+        scores = self._metaseg.quality(metaseg.features(found, len(self.names))) if self._metaseg else found.medians
         kept = kept[np.argsort(-scores[kept], kind="stable")]
-        pixels, ignorance = found.prediction, self._method in EPISTEMIC
+        pixels, is_epistemic = found.prediction, self._method in EPISTEMIC
         information, unstated = found.mean(pixels.information)[kept], np.full(len(kept), np.nan, np.float32)
-        epistemic = pixels.information if ignorance else np.full(self._size, np.nan, np.float32)
+        epistemic = pixels.information if is_epistemic else np.full(self._size, np.nan, np.float32)
         return Estimates(
             labels=[self.names[each] for each in found.classes[kept].tolist()],
             scores=scores[kept],
             aleatoric=found.mean(pixels.aleatoric)[kept],
-            epistemic=information if ignorance else unstated,
+            epistemic=information if is_epistemic else unstated,
             sensitivity=information if self._method == "shifts" else unstated,
             boxes=found.boxes()[kept],
             covariance=np.zeros((len(kept), BOX_2D, BOX_2D), np.float32),
             maps=Maps(pixels.classes, pixels.aleatoric, epistemic),
         )
 
-    def components(self, image: NDArray[np.uint8]) -> tuple[Components, NDArray[np.intp]]:
-        """Those of the chosen classes, and which of them are reported. MetaSeg has no say in that."""
-        classes, figures, sound = self._reduce(*self._outputs(image))
-        if not sound:
+    def components(self, image: Pixels) -> tuple[Components, NDArray[np.intp]]:
+        """The chosen classes' components, and the indices of those reported. MetaSeg changes only scores."""
+        classes, figures, finite = self._reduce(*self._outputs(image))
+        if not finite:
             raise InputError(BROKEN_MODEL)
         found = Components(Prediction(*classes.cpu().numpy(), *figures.cpu().numpy()), self.chosen)
         reported = (found.medians >= self._settings.threshold) & (found.sizes >= self._settings.least_area)
         return found, np.flatnonzero(reported)
 
-    def subject(self) -> dict[str, str]:
+    def trained_for(self) -> dict[str, str]:
         """What MetaSeg must have been fitted for."""
         layout, dropped = self._layout, self._method in ("dropout", "last_layer")
         return {
             "weights": "+".join(sorted(network.fingerprint() for network in self._networks)),
             "method": f"{self._method} at rate {self._settings.rate}" if dropped else self._method,
             "images": "{}x{}".format(*self._size),
-            "input": "{}x{}".format(*self._framing.size),
+            "input": "{}x{}".format(*self._transform.size),
             "pixels": " ".join(f"{each:.2f}" for each in (*layout.mean, *layout.scale))
             + (" BGR" if layout.bgr else ""),
         }
 
-    def _outputs(self, image: NDArray[np.uint8]) -> tuple[Tensor, ...]:
+    def _outputs(self, image: Pixels) -> tuple[Tensor, ...]:
         """Logits (S, C, h, w), and for last_layer that layer's features and weight."""
-        images = self._feed(image)
+        images = self.preprocess(image)
         members = [forward(images) for forward in self._forwards]
         shapes = sorted({tuple(member[0].shape) for member in members})
         if len(shapes) > 1 or len(shapes[0]) != images.ndim or not 1 < shapes[0][1] <= _MOST_CLASSES:
@@ -101,12 +99,12 @@ class Segmenter:
                 f"(batch, 2 to {_MOST_CLASSES} classes, height, width). Check layout"
             )
         if self._method == "factors":
-            return (_drawn(members[0], self._settings.samples),)
+            return (sample(*one_image(members[0]), self._settings.samples),)
         if self._method == "last_layer":
             return members[0][0], *members[0][-2:]
         return (torch.cat([member[0] for member in members]) if len(members) > 1 else members[0][0],)
 
-    def _try_out(self, noise: NDArray[np.uint8]) -> tuple[int, bool]:
+    def _probe(self, noise: Pixels) -> tuple[int, bool]:
         """The count of classes, and whether the model ends in a softmax of its own."""
         logits, *last_layer = self._outputs(noise)
         logits = logits.float().clone()
@@ -124,27 +122,27 @@ class Segmenter:
         return logits.shape[1], bool(summed.all())
 
     def _reduced(self, logits: Tensor, *last_layer: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The planes of a Prediction, as bytes and as floats, and whether all were numbers.
+        """A Prediction's byte planes (2, H, W) and float planes (4, H, W), and whether all are finite.
 
         Samples are reduced at the logits' size, so only their mean is enlarged.
         """
         samples = logits.float()
         if self._method == "shifts":  # A pixel's shift can be undone only at the input's size.
-            passes = zip(_resized(samples, self._framing.size), SHIFTS, strict=True)
+            passes = zip(_resized(samples, self._transform.size), SHIFTS, strict=True)
             samples = torch.cat([moved(each[None], -right, -down) for each, (right, down) in passes])
         samples = samples if self._has_softmax else samples.softmax(dim=1)
         mean = samples.mean(dim=0, keepdim=True)
-        # A stochastic network's samples differ by the noise in the labels, which is no ignorance.
+        # A stochastic network's samples differ by the noise in the labels, which is aleatoric.
         aleatoric, information = entropy.split((mean if self._method == "factors" else samples).movedim(1, -1))
         if last_layer:
             information = self._closed_form(mean, *last_layer).minimum(aleatoric)
             aleatoric = aleatoric - information
-        doubt = torch.stack([aleatoric, information])
+        uncertainty = torch.stack([aleatoric, information])
         probabilities = _resized(mean, self._size)[0]
         best, winner = probabilities.max(dim=0, keepdim=True)
         second, runner_up = probabilities.scatter(0, winner, 0).max(dim=0, keepdim=True)
-        figures = torch.cat([best, best - second, _resized(doubt[None], self._size)[0]]).clamp(0, 1)
-        return torch.cat([winner, runner_up]).byte(), figures, logits.isfinite().all() & doubt.isfinite().all()
+        figures = torch.cat([best, best - second, _resized(uncertainty[None], self._size)[0]]).clamp(0, 1)
+        return torch.cat([winner, runner_up]).byte(), figures, logits.isfinite().all() & uncertainty.isfinite().all()
 
     def _closed_form(self, probabilities: Tensor, features: Tensor, weight: Tensor) -> Tensor:
         """The mutual information (h, w). A model may enlarge its logits after the last layer."""
@@ -157,21 +155,6 @@ class Segmenter:
 
 def _resized(planes: Tensor, size: Sequence[int]) -> Tensor:
     return planes if tuple(planes.shape[2:]) == tuple(size) else functional.interpolate(planes, size, mode="bilinear")
-
-
-def _drawn(outputs: Sequence[Tensor], count: int) -> Tensor:
-    from uncertainty_monitor.estimate.stochastic import sample  # noqa: PLC0415 (only this method needs it)
-
-    mean, *others = (each[0].float() for each in outputs)
-    if [each.shape[-3:] for each in others] != [mean.shape] * 2 or others[0].ndim != mean.ndim + 1:
-        raise InputError("method factors needs a model that gives a mean, loadings and a diagonal")
-    return sample(mean, others[0], others[1], count)
-
-
-def _names(given: Sequence[str], count: int) -> tuple[str, ...]:
-    if given and len(given) != count:
-        raise InputError(f"the model has {count} classes, but classes names {len(given)}. Give each by itself")
-    return tuple(given or map(str, range(count)))
 
 
 def _chosen(components: Sequence[str], names: Sequence[str]) -> list[int]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+
+from uncertainty_monitor.errors import InputError
 
 
 class Factors(NamedTuple):
@@ -17,6 +20,15 @@ class Factors(NamedTuple):
     loadings: Tensor
     #: (B, C, h, w): the variance that each logit has on its own.
     diagonal: Tensor
+
+
+def one_image(outputs: Sequence[Tensor]) -> Factors:
+    """A network's outputs for a batch of one, checked, as float32 and without the batch."""
+    match shapes := [tuple(each.shape) for each in outputs]:
+        case [(1, _, _, _) as mean, (1, _, *cells), diagonal] if (1, *cells) == mean == diagonal and all(shapes[1]):
+            return Factors(*(each[0].float() for each in outputs))
+    wanted = "mean (B, C, h, w), loadings (B, R, C, h, w) and diagonal (B, C, h, w)"
+    raise InputError(f"the model must give {wanted}, but gives {', '.join(map(str, shapes))}")
 
 
 def sample(

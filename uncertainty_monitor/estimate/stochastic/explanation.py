@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate.images import Pixels
-from uncertainty_monitor.estimate.pipeline.feed import input_size, normalised
-from uncertainty_monitor.estimate.pipeline.layouts import SEGMENTATION, SEGMENTS, Framing
+from uncertainty_monitor.estimate.estimates import Floats, Pixels
+from uncertainty_monitor.estimate.pipeline.layouts import SEGMENTATION, SEGMENTS
+from uncertainty_monitor.estimate.pipeline.methods import class_names
 from uncertainty_monitor.estimate.pipeline.network import Network
+from uncertainty_monitor.estimate.pipeline.preprocess import Preprocessor
 from uncertainty_monitor.estimate.settings import Settings
-from uncertainty_monitor.estimate.stochastic.distribution import Factors
+from uncertainty_monitor.estimate.stochastic.distribution import Factors, one_image
 from uncertainty_monitor.estimate.stochastic.flows import flow_probabilities
 from uncertainty_monitor.estimate.stochastic.rotation import Criterion, rotate
 from uncertainty_monitor.estimate.torch.network import Detector, TorchNetwork
@@ -27,19 +27,19 @@ _MOST_FACTORS, _MOST_CLASSES = 64, 255
 _CPU = torch.device("cpu")
 
 
-class Explanation(NamedTuple):
+class FactorExplanation(NamedTuple):
     """One image's factors, that with the most flow first."""
 
     classes: tuple[str, ...]
     #: (C, h, w).
-    mean: NDArray[np.float32]
+    mean: Floats
     #: Both (R, C, h, w).
-    loadings: NDArray[np.float32]
-    flows: NDArray[np.float32]
+    loadings: Floats
+    flows: Floats
 
 
 def load(settings: Settings, detector: Detector | None = None) -> Network:
-    """The detector, or else the settings' model. It runs on the CPU, as one image is not worth starting a GPU."""
+    """The detector, or else the settings' model. One image needs only the CPU."""
     if detector is not None:
         return TorchNetwork(detector, settings, _CPU)
     if len(settings.model) != 1:
@@ -53,28 +53,21 @@ def predict(network: Network, image: Pixels, settings: Settings) -> Factors:
     """One RGB image's factors, without the batch. The image reaches the model as it does in the estimator."""
     if image.shape[2:] != (3,) or image.dtype != np.uint8 or not image.size:
         raise InputError(f"an image must be (height, width, 3) of uint8, not {image.shape} of {image.dtype}")
-    facts, size = network.facts._replace(layout=SEGMENTATION), (image.shape[0], image.shape[1])
-    framing = Framing(normalised(SEGMENTS, settings, facts), size, input_size(settings, facts, size), _CPU)
+    info = network.info._replace(layout=SEGMENTATION)
+    preprocess = Preprocessor(SEGMENTS, info, settings, image.shape[:2], _CPU, "factors")
     with torch.no_grad():
-        outputs = network.forward("plain")(framing(torch.from_numpy(image.copy())))
-    match shapes := [tuple(each.shape) for each in outputs]:
-        case [(1, _, _, _) as mean, (1, _, *cells), diagonal] if (1, *cells) == mean == diagonal and all(shapes[1]):
-            return Factors(*(each[0].float() for each in outputs))
-    wanted = "mean (B, C, h, w), loadings (B, R, C, h, w) and diagonal (B, C, h, w)"
-    raise InputError(f"the model must give {wanted}, but gives {', '.join(map(str, shapes))}")
+        return one_image(network.forward("plain")(preprocess(image)))
 
 
-def explanation(factors: Factors, classes: tuple[str, ...], criterion: Criterion) -> Explanation:
+def explanation(factors: Factors, classes: tuple[str, ...], criterion: Criterion) -> FactorExplanation:
     """Logits that are too many for a page are thinned to every n-th row and column."""
     rank, count, height, width = factors.loadings.shape
     if rank > _MOST_FACTORS or count > _MOST_CLASSES:
         most = f"{_MOST_FACTORS} and {_MOST_CLASSES}"
         raise InputError(f"the model has {rank} factors and {count} classes. A page holds at most {most}")
-    if classes and len(classes) != count:
-        raise InputError(f"{len(classes)} classes are named, but the model gives {count}")
+    names = class_names(classes, count)
     step = ceil(sqrt((rank + 1) * count * height * width / _MOST_VALUES))
     rows, columns = (slice((side - 1) % step // 2, None, step) for side in (height, width))
     mean = factors.mean[..., rows, columns]
     loadings = rotate(mean, factors.loadings[..., rows, columns], criterion).loadings
-    names = classes or tuple(map(str, range(count)))
-    return Explanation(names, mean.numpy(), loadings.numpy(), flow_probabilities(mean, loadings).numpy())
+    return FactorExplanation(names, mean.numpy(), loadings.numpy(), flow_probabilities(mean, loadings).numpy())

@@ -44,11 +44,11 @@ class _Flows(torch.autograd.Function):
         flows, ends = loadings.new_empty(loadings.shape), []
         for pixels in _chunks(loadings):
             lower, upper = _intervals(mean[:, pixels], loadings[..., pixels])
-            chances = (_twice_cdf_less_one(upper) - _twice_cdf_less_one(lower)).clamp_(min=0).mul_(0.5)
+            shares = (_twice_cdf_less_one(upper) - _twice_cdf_less_one(lower)).clamp_(min=0).mul_(0.5)
             winner = mean[:, pixels].max(dim=0, keepdim=True).indices.expand(len(loadings), 1, -1)
-            flows[..., pixels] = chances.scatter_add_(1, winner, chances.new_full(winner.shape, -1))
+            flows[..., pixels] = shares.scatter_add_(1, winner, shares.new_full(winner.shape, -1))
             if any(ctx.needs_input_grad):
-                ends.append((pixels.start, *_handovers(lower, upper)))
+                ends.append((pixels.start, *_crossings(lower, upper)))
         ctx.save_for_backward(loadings)
         ctx.ends = ends
         return flows
@@ -56,7 +56,7 @@ class _Flows(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, Tensor]:
-        """Raising a class by 1 where it hands over moves that place by 1 / (the difference of the two loadings)."""
+        """Raising a class's logit by 1 moves a crossing by 1 / (the difference of the two loadings)."""
         (loadings,) = ctx.saved_tensors
         by_mean, by_loadings = loadings.new_zeros(loadings.shape[1:]), torch.zeros_like(loadings)
         for start, factor, before, after, pixel, z in ctx.ends:
@@ -101,7 +101,7 @@ def _twice_cdf_less_one(z: Tensor) -> Tensor:
     return z.clamp(-_FAR, _FAR).mul_(sqrt(0.5)).erf_()
 
 
-def _handovers(lower: Tensor, upper: Tensor) -> tuple[Tensor, ...]:
+def _crossings(lower: Tensor, upper: Tensor) -> tuple[Tensor, ...]:
     """Each place at which the winner changes: its factor, the classes before and after, its pixel, and its z."""
     factor, before, pixel = (lower.clamp(min=-_FAR) < upper.where(upper < _FAR, -inf)).nonzero(as_tuple=True)
     z, starts, ends = upper[factor, before, pixel], lower[factor, :, pixel], upper[factor, :, pixel]

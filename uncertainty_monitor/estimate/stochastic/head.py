@@ -42,19 +42,19 @@ def stochastic_loss(
 ) -> Tensor:
     """The negative log-likelihood of whole label maps (B, h, w), by Monte Carlo, for each pixel that counts.
 
-    Pixels are summed before samples are averaged, so a sample must explain all of a map. That is what teaches the
-    loadings which pixels change together. `weights` (C,) and `ignore` are as for cross-entropy.
+    Pixels are summed before samples are averaged, so a sample must explain all of a map. From that the
+    loadings learn which pixels change together. `weights` (C,) and `ignore` are as for cross-entropy.
     """
     wanted = (len(factors.mean), *factors.mean.shape[2:])
     if labels.shape != wanted:
         raise InputError(f"labels must have the logits' batch and size, {wanted}, not {tuple(labels.shape)}")
     if samples < 1:
         raise InputError(f"samples must be at least 1, not {samples}")
-    labels, surprises = labels.long(), []
+    labels, losses = labels.long(), []
     for mean, loadings, diagonal, truth in zip(*(each.float() for each in factors), labels, strict=True):
         logits, truths = sample(mean, loadings, diagonal, samples), truth.expand(samples, -1, -1)
         each = functional.cross_entropy(logits, truths, weights, ignore_index=ignore, reduction="none")
-        surprises.append(log(samples) - (-each.sum(dim=(1, 2))).logsumexp(dim=0))
+        losses.append(log(samples) - (-each.sum(dim=(1, 2))).logsumexp(dim=0))
     counted = labels != ignore
     total = counted.sum() if weights is None else (weights[labels * counted] * counted).sum()
-    return torch.stack(surprises).sum() / total.where(total > 0, 1)
+    return torch.stack(losses).sum() / total.where(total > 0, 1)

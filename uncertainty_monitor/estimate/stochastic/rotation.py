@@ -44,7 +44,7 @@ def rotate(mean: Tensor, loadings: Tensor, criterion: Criterion = "varimax") -> 
     if not (mean.isfinite().all() and loadings.isfinite().all()):
         raise InputError("the mean or the loadings hold NaN or infinity")
     with torch.inference_mode(mode=False), torch.no_grad(), torch.autocast(mean.device.type, enabled=False):
-        centre, spread, share = _doubtful(mean, loadings)
+        centre, spread, share = _uncertain_pixels(mean, loadings)
         matrix = torch.eye(len(loadings), dtype=torch.float64, device=mean.device)
         if len(loadings) > 1 and centre.numel():
             matrix = _search(centre, spread, criterion, rows=mean.numel() * share)
@@ -57,7 +57,7 @@ def _mixed(matrix: Tensor, loadings: Tensor) -> Tensor:
     return torch.tensordot(matrix.to(loadings.dtype), loadings, dims=1)  # type: ignore[no-any-return]
 
 
-def _doubtful(mean: Tensor, loadings: Tensor) -> tuple[Tensor, Tensor, float]:
+def _uncertain_pixels(mean: Tensor, loadings: Tensor) -> tuple[Tensor, Tensor, float]:
     """The mean (C, 1, P) and loadings (R, C, 1, P) of pixels that can flow, and what share of all such they are."""
     top, winner = mean.max(dim=0, keepdim=True)
     variance = torch.zeros_like(mean, dtype=torch.float32)

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -16,9 +17,6 @@ from torch.nn import functional
 from torch.nn.modules.conv import _ConvNd
 
 from uncertainty_monitor.errors import InputError
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 #: How often each basis kernel is differentiated, (down, across).
 ORDERS = ((0, 0), (0, 1), (1, 0), (0, 2), (1, 1), (2, 0))
@@ -131,7 +129,7 @@ def swap_in_hermite(model: nn.Module, size: int = 9, *, where: Callable[[str, nn
 
 
 def _obstacle(layer: _ConvNd, size: int, owners: Counter[int]) -> str:
-    """Why no Gauss-Hermite layer can stand in for this one, if so. `owners` counts each parameter's modules."""
+    """The reason that this layer cannot be replaced, or "". `owners` counts each parameter's modules."""
     sides, hooks = layer.kernel_size, layer._forward_pre_hooks or layer._forward_hooks  # noqa: SLF001
     obstacles = {
         f"it is a {type(layer).__name__}, not a plain Conv2d": type(layer) is not nn.Conv2d,

@@ -15,7 +15,7 @@ from uncertainty_monitor.config.schema import validate
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.pipeline.capture import Captured
 from uncertainty_monitor.estimate.pipeline.layouts import SEGMENTATION
-from uncertainty_monitor.estimate.pipeline.network import Facts, Forward, Normalisation, Way
+from uncertainty_monitor.estimate.pipeline.network import Forward, ModelInfo, Normalisation, Variant
 from uncertainty_monitor.estimate.settings import Settings
 from uncertainty_monitor.estimate.torch.dropout import head_dropout
 
@@ -49,8 +49,8 @@ class Detector(nn.Module):
         super().__init__()
         self.module, self.head = module, head
         self.last_layers = [name for name in (last_layer, box_layer) if name and last_layer]
-        ways: dict[Way, str] = {"plain": "always", "dropout": head, "last_layer": last_layer}
-        self.facts = Facts(layout, classes, None, frozenset(way for way, possible in ways.items() if possible))
+        variants: dict[Variant, str] = {"plain": "always", "dropout": head, "last_layer": last_layer}
+        self.info = ModelInfo(layout, classes, None, frozenset(filter(variants.get, variants)))
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         """The module's outputs, as a tuple."""
@@ -63,7 +63,7 @@ class Detector(nn.Module):
         )
 
     @contextmanager
-    def noting(self, features: list[Tensor]) -> Iterator[None]:
+    def recording(self, features: list[Tensor]) -> Iterator[None]:
         """Within this, each pass appends the inputs of the last layers to `features`."""
         with ExitStack() as hooks:
             for layer in map(self.module.get_submodule, self.last_layers):
@@ -118,11 +118,13 @@ def _segmentation_model(name: str) -> Detector:
     )
     last = next((path for path in classifiers if "auxiliary" not in path), "")
     detector = Detector(model, SEGMENTATION, classes, last, last)
-    said = transformers.ImageProcessingMixin.get_image_processor_dict(name)[0]
-    stated = {"mean": said.get("image_mean"), "std": said.get("image_std")} if said.get("do_normalize", True) else {}
+    config = transformers.ImageProcessingMixin.get_image_processor_dict(name)[0]
+    stated = (
+        {"mean": config.get("image_mean"), "std": config.get("image_std")} if config.get("do_normalize", True) else {}
+    )
     pixels = validate(Settings, stated)
-    own = Normalisation(pixels.mean, pixels.std, bool(said.get("do_flip_channel_order")))
-    detector.facts, detector.capturable = detector.facts._replace(normalisation=own), False
+    own = Normalisation(pixels.mean, pixels.std, bool(config.get("do_flip_channel_order")))
+    detector.info, detector.capturable = detector.info._replace(normalisation=own), False
     return detector
 
 
@@ -150,17 +152,17 @@ class TorchNetwork:
         half = settings.precision == "float16" or (settings.precision == "auto" and device.type == "cuda")
         self._settings, self._dtype = settings, torch.float16 if half else torch.float32
         self._detector = deepcopy(detector).eval().requires_grad_(requires_grad=False).to(device, self._dtype)
-        self.facts = detector.facts
+        self.info = detector.info
 
     def fingerprint(self) -> str:
-        """What tells its weights from any others."""
+        """A digest of the weights."""
         return self._detector.fingerprint()
 
-    def forward(self, way: Way) -> Forward:
-        """A new function that runs it in one of its ways."""
+    def forward(self, variant: Variant) -> Forward:
+        """A new function that runs one variant."""
         detector, settings = self._detector, self._settings
         features: list[Tensor] = []
-        weight = [detector.last_weight()] if way == "last_layer" else []
+        weight = [detector.last_weight()] if variant == "last_layer" else []
 
         def run(images: Tensor) -> tuple[Tensor, ...]:
             features.clear()
@@ -168,9 +170,9 @@ class TorchNetwork:
             return (*outputs, torch.cat(features, dim=-1), *weight) if features else outputs
 
         def arranged() -> AbstractContextManager[Any]:
-            if way == "dropout":
+            if variant == "dropout":
                 return head_dropout(detector.module.get_submodule(detector.head), settings.samples, settings.rate)
-            return detector.noting(features) if way == "last_layer" else nullcontext()
+            return detector.recording(features) if variant == "last_layer" else nullcontext()
 
         def eagerly(images: Tensor) -> tuple[Tensor, ...]:
             with arranged():

@@ -11,18 +11,16 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.files.destination import staged
+from uncertainty_monitor.files.destination import check_replaceable, staged
 
 _VERSION, _MARK = 1, "uncertainty-monitor"
 
 
 def check(path: Path, kind: str) -> None:
     """Refuse, before any work, to replace anything but an earlier file of this kind."""
-    if not path.is_symlink() and not path.exists():
-        if not (nearest := next(folder for folder in path.absolute().parents if folder.exists())).is_dir():
-            raise InputError(f"{nearest} is no folder. Choose another --out")
-    elif path.is_symlink() or _metadata(path).get(_MARK) != kind:
-        raise InputError(f"{path} exists and is not an earlier {kind}. Move it, or choose another --out")
+    check_replaceable(path, f"an earlier {kind}", ours=_metadata(path).get(_MARK) == kind)
+    if not (nearest := next(folder for folder in path.absolute().parents if folder.exists())).is_dir():
+        raise InputError(f"{nearest} is no folder. Choose another --out")
 
 
 def save(path: Path, kind: str, tensors: dict[str, Tensor], facts: dict[str, Any]) -> None:
@@ -55,6 +53,13 @@ def load(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
     if not isinstance(facts, dict) or not _finite(tensors):
         raise InputError(f"{path}: is damaged. Train it again")
     return tensors, facts
+
+
+def check_trained_for(path: Path, facts: dict[str, Any], wanted: dict[str, str], command: str) -> None:
+    """Refuse a file whose facts differ from `wanted`. `command` is the one that writes such files."""
+    for name, ours in wanted.items():
+        if (theirs := facts.get(name)) != ours:
+            raise InputError(f"{path}: was trained for {name} {theirs}, not {ours}. Run `{_MARK} {command}` again")
 
 
 def _metadata(path: Path) -> dict[str, str]:

@@ -1,1 +1,1 @@
-"""How often a model's answers change under shifts of one pixel and between frames, with the worst cases."""
+"""How often a model's predictions change under shifts of one pixel and between frames, with the worst cases."""

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from base64 import b64encode
 from collections.abc import Sequence
-from io import BytesIO
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from uncertainty_monitor.estimate.answers import ObjectAnswers, PixelAnswers, Reals, corners
-from uncertainty_monitor.estimate.images import Pixels
+from uncertainty_monitor.estimate.answers import ObjectComparison, PixelComparison
+from uncertainty_monitor.estimate.boxes import Reals, corners
+from uncertainty_monitor.estimate.estimates import Pixels
+from uncertainty_monitor.offline.images.drawing import data_url
 
 _TILE, _LEAST_SPAN, _CONTEXT, _WIDEST = 200, 48, 1.4, 1200
 _COLOURS = {"steady": (60, 230, 90), "grazed": (255, 170, 0), "changed": (255, 50, 50)}
 
 
-class View(NamedTuple):
+class NamedImage(NamedTuple):
     """An image that the model was given, and what to call it."""
 
     name: str
@@ -28,13 +28,13 @@ class Tile(NamedTuple):
     """A picture as a data URL. `state` is steady, grazed or changed."""
 
     name: str
-    answer: str
+    prediction: str
     state: str
     picture: str
 
 
 class Case(NamedTuple):
-    """Of two cases under one measure, the worse has the greater `severity`."""
+    """One frame's worst change. A greater `severity` is worse."""
 
     severity: float
     frame: str
@@ -44,39 +44,41 @@ class Case(NamedTuple):
     tiles: list[Tile]
 
 
-def object_case(frame: str, answers: ObjectAnswers, views: Sequence[View]) -> Case | None:
+def object_case(frame: str, comparison: ObjectComparison, views: Sequence[NamedImage]) -> Case | None:
     """The object with the most changes that are no graze, and of those the best score. Later views are context."""
-    firm, grazed, reported = answers.firm(), answers.changes()["grazed"], answers.reported()
+    firm, grazed, reported = comparison.firm(), comparison.changes()["grazed"], comparison.reported()
     if not (unsteady := (firm | grazed).any(axis=0)).any():
         return None
-    severities = np.where(unsteady, firm.sum(axis=0) + np.nanmax(answers.scores, axis=0), 0)
+    severities = np.where(unsteady, firm.sum(axis=0) + np.nanmax(comparison.scores, axis=0), 0)
     worst = int(severities.argmax())
-    labels, scores, boxes = answers.labels[:, worst], answers.scores[:, worst], answers.boxes[:, worst]
+    labels, scores, boxes = comparison.labels[:, worst], comparison.scores[:, worst], comparison.boxes[:, worst]
     states = ["steady", *np.select([firm[:, worst], grazed[:, worst]], ["changed", "grazed"], "steady").tolist()]
     tiles = []
-    for view, label, score, box, state, said in zip(
+    for view, label, score, box, state, is_reported in zip(
         views, labels, scores, boxes, states, reported[:, worst], strict=False
     ):
         trace = f"{label} {score:.2f}"
-        answer = trace if said else "nothing" if np.isnan(score) else f"nothing ({trace})"
-        tiles.append(Tile(view.name, answer, state, _close_up(view.pixels, boxes[0], box, state if said else None)))
+        prediction = trace if is_reported else "nothing" if np.isnan(score) else f"nothing ({trace})"
+        tiles.append(
+            Tile(view.name, prediction, state, _close_up(view.pixels, boxes[0], box, state if is_reported else None))
+        )
     tiles += (Tile(v.name, "there", "steady", _close_up(v.pixels, boxes[0], None, None)) for v in views[len(tiles) :])
     best = int(np.nanargmax(scores))
-    ways = ", ".join(f"{way} {at[:, worst].sum()}" for way, at in answers.changes().items() if at[:, worst].any())
-    finding = f"{labels[best]}, scoring up to {scores[best]:.2f}: {ways}"
+    kinds = ", ".join(f"{kind} {at[:, worst].sum()}" for kind, at in comparison.changes().items() if at[:, worst].any())
+    finding = f"{labels[best]}, scoring up to {scores[best]:.2f}: {kinds}"
     return Case(float(severities[worst]), frame, finding, boxes[best].round(1).tolist(), tiles)
 
 
-def pixel_case(frame: str, answers: PixelAnswers, view: View) -> Case | None:
+def pixel_case(frame: str, comparison: PixelComparison, view: NamedImage) -> Case | None:
     """The image, redder where more of the views change a pixel's class."""
-    if not (tally := answers.tally()).unsteady:
+    if not (tally := comparison.tally()).unsteady:
         return None
-    share = answers.changed().mean(axis=0)[..., None]
+    share = comparison.changed().mean(axis=0)[..., None]
     red = np.where(share > 0, 0.5 + share / 2, 0)
     picture = Image.fromarray((view.pixels * 0.7 * (1 - red) + red * _COLOURS["changed"]).astype(np.uint8))
     picture.thumbnail((_WIDEST, _WIDEST))
-    tile = Tile(view.name, "red pixels change class", "changed", _url(picture))
-    return Case(tally.probability, frame, f"{tally.at_least_once:.2%} of the judged pixels change", None, [tile])
+    tile = Tile(view.name, "red pixels change class", "changed", data_url(picture, "jpeg", quality=88, subsampling=0))
+    return Case(tally.probability, frame, f"{tally.at_least_once:.2%} of the evaluated pixels change", None, [tile])
 
 
 def _close_up(pixels: Pixels, around: Reals, box: Reals | None, state: str | None) -> str:
@@ -88,9 +90,4 @@ def _close_up(pixels: Pixels, around: Reals, box: Reals | None, state: str | Non
         edges = (np.sort(corners(box), axis=0) - [left, top]) * _TILE / span
         colour, width = (_COLOURS[state], 3) if state else ((255, 255, 255), 1)
         ImageDraw.Draw(picture).rectangle(edges.ravel().tolist(), outline=colour, width=width)
-    return _url(picture)
-
-
-def _url(picture: Image.Image) -> str:
-    picture.save(file := BytesIO(), "JPEG", quality=88, subsampling=0)
-    return f"data:image/jpeg;base64,{b64encode(file.getvalue()).decode()}"
+    return data_url(picture, "jpeg", quality=88, subsampling=0)

@@ -9,13 +9,12 @@ from heapq import nlargest
 from math import isnan
 from typing import Any
 
-from uncertainty_monitor.estimate.answers import Criteria, Tally
-from uncertainty_monitor.estimate.estimates import Estimates
+from uncertainty_monitor.estimate.answers import ChangeTally, Criteria
+from uncertainty_monitor.estimate.estimates import Estimates, Pixels
 from uncertainty_monitor.estimate.flicker import between_frames
-from uncertainty_monitor.estimate.images import Pixels
-from uncertainty_monitor.estimate.pipeline.feed import SHIFTS
-from uncertainty_monitor.estimate.shifting import Answers, compare, shifted
-from uncertainty_monitor.offline.audit.cases import Case, View, object_case, pixel_case
+from uncertainty_monitor.estimate.pipeline.preprocess import SHIFTS
+from uncertainty_monitor.estimate.shifting import Comparison, compare, shifted
+from uncertainty_monitor.offline.audit.cases import Case, NamedImage, object_case, pixel_case
 
 TITLES = {"shift": "Under a shift of one pixel", "flicker": "Between frames", "repeat": "On the same image again"}
 _CASES_KEPT, _WINDOW = 6, 3
@@ -28,15 +27,15 @@ class Measure:
 
     test: str
     subject: str
-    tally: Tally = field(default_factory=Tally)
+    tally: ChangeTally = field(default_factory=ChangeTally)
     worst: list[Case] = field(default_factory=list)
 
     @property
     def title(self) -> str:
-        """In words."""
+        """The measure's heading."""
         return f"{TITLES[self.test]}: {self.subject}"
 
-    def add(self, tally: Tally, case: Case | None) -> None:
+    def add(self, tally: ChangeTally, case: Case | None) -> None:
         """Count one frame."""
         self.tally += tally
         self.worst = nlargest(_CASES_KEPT, [*self.worst, *filter(None, [case])], key=lambda each: each.severity)
@@ -56,39 +55,42 @@ class Findings:
         self, model: Callable[[Pixels], Estimates], criteria: Criteria, *, consecutive: bool, repeat: bool
     ) -> None:
         self._model, self._criteria, self._consecutive, self._repeat = model, criteria, consecutive, repeat
-        self._recent: deque[tuple[View, Estimates]] = deque(maxlen=_WINDOW)
+        self._recent: deque[tuple[NamedImage, Estimates]] = deque(maxlen=_WINDOW)
         self._measures: dict[tuple[str, str], Measure] = {}
+        self._last = -1
 
     @property
     def measures(self) -> list[Measure]:
         """In the order of TITLES."""
         return sorted(self._measures.values(), key=lambda measure: list(TITLES).index(measure.test))
 
-    def add(self, name: str, image: Pixels) -> None:
-        """The next frame, at the model's scale. If the model raises, nothing of it is counted."""
+    def add(self, number: int, name: str, image: Pixels) -> None:
+        """Count frame `number`, at the model's scale. If the model raises, nothing is counted."""
         results = [self._model(shifted(image, shift)) for shift in SHIFTS]
         if self._repeat:
             again = compare([results[0], self._model(image)], [(0, 0)] * 2, image.shape, self._criteria)
-            self._count("repeat", name, again, [View("first run", image), View("second run", image)])
-        # The answers have been shifted back, so they are all drawn on the image as it is.
-        views = [View(direction, image) for direction in _DIRECTIONS]
+            self._count("repeat", name, again, [NamedImage("first run", image), NamedImage("second run", image)])
+        # The predictions have been shifted back, so they are all drawn on the image as it is.
+        views = [NamedImage(direction, image) for direction in _DIRECTIONS]
         self._count("shift", name, compare(results, SHIFTS, image.shape, self._criteria), views)
-        if not self._consecutive or (self._recent and self._recent[-1][0].pixels.shape != image.shape):
-            self.interrupt()
-        self._recent.append((View(name, image), results[0]))
+        follows = self._consecutive and number == self._last + 1
+        if not follows or (self._recent and self._recent[-1][0].pixels.shape != image.shape):
+            self._recent.clear()
+        self._last = number
+        self._recent.append((NamedImage(name, image), results[0]))
         if len(self._recent) == _WINDOW:
             frames, estimates = zip(*self._recent, strict=True)
-            answers = between_frames([frame.pixels for frame in frames], estimates, self._criteria)
-            self._count("flicker", frames[1].name, answers, frames, shown=1)
+            comparison = between_frames([frame.pixels for frame in frames], estimates, self._criteria)
+            self._count("flicker", frames[1].name, comparison, frames, shown=1)
 
-    def interrupt(self) -> None:
-        """The next frame does not follow the last."""
-        self._recent.clear()
-
-    def _count(self, test: str, frame: str, answers: Answers, views: Sequence[View], shown: int = 0) -> None:
-        self._measure(test, "objects").add(answers.objects.tally(), object_case(frame, answers.objects, views))
-        if answers.pixels is not None:
-            self._measure(test, "pixels").add(answers.pixels.tally(), pixel_case(frame, answers.pixels, views[shown]))
+    def _count(
+        self, test: str, frame: str, comparison: Comparison, views: Sequence[NamedImage], shown: int = 0
+    ) -> None:
+        self._measure(test, "objects").add(comparison.objects.tally(), object_case(frame, comparison.objects, views))
+        if comparison.pixels is not None:
+            self._measure(test, "pixels").add(
+                comparison.pixels.tally(), pixel_case(frame, comparison.pixels, views[shown])
+            )
 
     def _measure(self, test: str, subject: str) -> Measure:
         return self._measures.setdefault((test, subject), Measure(test, subject))

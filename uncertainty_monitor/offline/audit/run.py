@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,14 +9,13 @@ from typing import Any, NamedTuple
 from uncertainty_monitor import __version__
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.answers import Criteria
-from uncertainty_monitor.estimate.images import FrameError
 from uncertainty_monitor.estimate.pipeline.runner import Runner
 from uncertainty_monitor.estimate.settings import Settings
 from uncertainty_monitor.estimate.shifting import scaled
 from uncertainty_monitor.files.checksum import dump_json
 from uncertainty_monitor.files.destination import check_folder, check_replaceable, staged, starts_with_mark
 from uncertainty_monitor.offline.audit.findings import Findings, Measure
-from uncertainty_monitor.offline.images.inputs import footage
+from uncertainty_monitor.offline.images.inputs import Progress, Warn, open_images
 from uncertainty_monitor.offline.pages import write_page
 
 FIGURES, PAGE = "audit.json", "audit.html"
@@ -26,7 +24,7 @@ _MARKS = {FIGURES: f'"generator": "{_GENERATOR}"', PAGE: f'<meta name="generator
 _RANDOM_METHODS = "dropout", "factors"
 
 
-class Job(NamedTuple):
+class AuditJob(NamedTuple):
     """What to read and where to write. `frames` of 0 is all of them."""
 
     source: Path
@@ -38,31 +36,25 @@ class Job(NamedTuple):
     border: int
 
 
-def audit(
-    job: Job, settings: Settings, warn: Callable[[str], None], progress: Callable[[float], None]
-) -> tuple[dict[str, Any], list[Measure]]:
+def audit(job: AuditJob, settings: Settings, warn: Warn, progress: Progress) -> tuple[dict[str, Any], list[Measure]]:
     """Write both files, and return the record of the run and its measures."""
     # Near a score of zero, every anchor would be a candidate.
     criteria = Criteria(settings.threshold, settings.overlap, min(job.graze, settings.threshold / 2), job.border)
-    with footage(job.source, job.topic, fps=1) as source:
-        if source.bag and job.out.resolve().is_relative_to(job.source.resolve()):
-            raise InputError(f"the output would be written into or over the bag {job.source}. Choose another --out")
+    with open_images(job.source, job.topic) as source:
+        source.check_outside(job.out)
         _check(job.out)
         with staged(job.out) as hidden:
-            # Neither predictor has a say in what is reported.
+            # Neither MetaSeg nor the failure predictor changes which objects are reported.
             runner = Runner(settings.model_copy(update={"threshold": criteria.floor, "metaseg": "", "failure": ""}))
             findings = Findings(runner, criteria, consecutive=job.consecutive, repeat=runner.method in _RANDOM_METHODS)
-            wanted, frames, left_out = min(job.frames or source.images, source.images), 0, 0
-            for shot in islice(source.shots(), wanted):
-                progress((frames + left_out) / wanted)
-                try:
-                    pixels = shot.decode().pixels
-                    findings.add(shot.name, scaled(pixels, runner.scaled_size((pixels.shape[0], pixels.shape[1]))))
+            wanted, frames, left_out = min(job.frames or source.image_count, source.image_count), 0, 0
+            for number, image in enumerate(islice(source.images(), wanted)):
+                progress(number / wanted)
+                with image.skipped_on_error(warn):
+                    pixels = image.decode().pixels
+                    findings.add(number, image.name, scaled(pixels, runner.scaled_size(pixels.shape[:2])))
                     frames += 1
-                except FrameError as error:
-                    warn(f"left out {shot.name}: {error}")
-                    findings.interrupt()
-                    left_out += 1
+                left_out = number + 1 - frames
             source.warn_of_damage(warn)
             if not frames:
                 raise InputError(f"{job.source}: none of its images can be used, so nothing was written")

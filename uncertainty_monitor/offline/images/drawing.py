@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.estimate.estimates import Estimates, Floats
-from uncertainty_monitor.estimate.images import Pixels
+from uncertainty_monitor.estimate.estimates import Estimates, Floats, Pixels
 from uncertainty_monitor.files.destination import check_folder, staged, starts_with_mark
 
 #: Each drawing's JPEG comment, which is how a later run knows it.
@@ -49,7 +50,7 @@ def draw(pixels: Pixels, estimates: Estimates) -> Image.Image:
     for left, top, bottom, colour, caption in reversed(captions):
         wide, high = (int(size) + 2 for size in pen.textbbox((0, 0), caption, font, spacing=0)[2:])
         x = max(min(int(left), image.width - wide), 0)
-        for y in (max(min(int(wish), image.height - high), 0) for wish in (top - high, bottom + 1)):
+        for y in (max(min(int(wanted), image.height - high), 0) for wanted in (top - high, bottom + 1)):
             if not (room := taken[y : y + high, x : x + wide]).any():
                 room[:] = True
                 pen.rectangle((x, y, x + wide - 1, y + high - 1), (0, 0, 0, 170))
@@ -67,6 +68,12 @@ def _caption(estimates: Estimates, index: int) -> str:
 def save(image: Image.Image, folder: Path, number: int, name: str) -> None:
     """Write a drawing, under a name that sorts by its number."""
     image.save(folder / f"{number:06d}-{name[:50].removesuffix('.jpg')}.jpg", quality=92, subsampling=0, comment=_MARK)
+
+
+def data_url(image: Image.Image, kind: str, **options: int) -> str:
+    """An image to embed in a page. `kind` is jpeg or png, and `options` are Pillow's."""
+    image.save(file := BytesIO(), kind, **options)
+    return f"data:image/{kind};base64,{b64encode(file.getvalue()).decode()}"
 
 
 def earlier_drawings(folder: Path) -> list[Path]:

@@ -2,48 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
+from uncertainty_monitor.config.schema import Source
 from uncertainty_monitor.estimate.failure import training
 from uncertainty_monitor.estimate.failure.predictor import KIND
-from uncertainty_monitor.estimate.images import FrameError
 from uncertainty_monitor.estimate.pipeline.runner import Runner
 from uncertainty_monitor.estimate.settings import Settings
 from uncertainty_monitor.estimate.torch import weights
-from uncertainty_monitor.offline.images.inputs import footage
+from uncertainty_monitor.offline.images.inputs import Progress, Warn, open_images
 
-
-class Job(NamedTuple):
-    """What to read and where to write. At most `frames` are used, and an alarm is a prediction above `threshold`."""
-
-    source: Path
-    out: Path
-    topic: str
-    frames: int
-    threshold: float
+#: The monitor's default alarm threshold.
+THRESHOLD: float = Source.model_fields["failure_threshold"].default
 
 
 def train_predictor(
-    job: Job, settings: Settings, warn: Callable[[str], None], progress: Callable[[float], None]
-) -> training.Figures:
-    """Write a predictor, from frames spread evenly over the source. Only their measures are kept in memory."""
-    weights.check(job.out, KIND)
+    path: Path, out: Path, topic: str, most: int, settings: Settings, warn: Warn, progress: Progress
+) -> training.PredictorFigures:
+    """Write a predictor, trained on at most `most` images spread evenly over the folder or bag."""
+    weights.check(out, KIND)
     frames = []
-    with footage(job.source, job.topic, fps=1) as source:
+    with open_images(path, topic) as source:
         runner = Runner(settings.model_copy(update={"failure": ""}))
-        chosen = set(np.linspace(0, source.images - 1, min(job.frames, source.images)).round().tolist())
-        for number, shot in enumerate(source.shots()):
+        chosen = set(np.linspace(0, source.image_count - 1, min(most, source.image_count)).round().tolist())
+        for number, image in enumerate(source.images()):
             if number in chosen:
-                progress(number / source.images)
-                try:
-                    frames.append(training.examples(shot.decode().pixels, runner, number))
-                except FrameError as error:
-                    warn(f"left out {shot.name}: {error}")
+                progress(number / source.image_count)
+                with image.skipped_on_error(warn):
+                    frames.append(training.examples(image.decode().pixels, runner, number))
         source.warn_of_damage(warn)
-    predictor, figures = training.train(frames, job.threshold)
-    weights.save(job.out, KIND, predictor.state_dict(), {"model": settings.model, "frames": len(frames)})
+    predictor, figures = training.train(frames, THRESHOLD)
+    weights.save(out, KIND, predictor.state_dict(), {"model": settings.model, "frames": len(frames)})
     return figures

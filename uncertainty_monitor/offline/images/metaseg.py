@@ -2,62 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.images import FrameError
-from uncertainty_monitor.estimate.pipeline.runner import blamed
+from uncertainty_monitor.estimate.pipeline.runner import as_input_error
 from uncertainty_monitor.estimate.segmentation.components import Classes
 from uncertainty_monitor.estimate.segmentation.metaseg import KIND
-from uncertainty_monitor.estimate.segmentation.metaseg_training import Examiner, Examples, Figures, Quality, judge
+from uncertainty_monitor.estimate.segmentation.metaseg_training import (
+    ComponentExamples,
+    MetaSegFigures,
+    MetaSegTrainer,
+    Quality,
+    evaluate,
+)
 from uncertainty_monitor.estimate.settings import Settings
 from uncertainty_monitor.estimate.torch import weights
-from uncertainty_monitor.offline.images.inputs import footage
-
-#: The last of so many parts is held out. Neighbouring frames are alike, so a random choice would flatter.
-_PARTS = 5
+from uncertainty_monitor.offline.images.inputs import Progress, Warn, hold_out, open_images
 
 
-class Job(NamedTuple):
-    """What to read and where to write."""
-
-    images: Path
-    labels: Path
-    out: Path
-    quality: Quality = "real"
-
-
-def fit(job: Job, settings: Settings, warn: Callable[[str], None], progress: Callable[[float], None]) -> Figures:
+def fit(
+    folder: Path, label_folder: Path, out: Path, quality: Quality, settings: Settings, warn: Warn, progress: Progress
+) -> MetaSegFigures:
     """Write a model that is fitted to all the frames. The figures are of one that did not see the last fifth."""
-    weights.check(job.out, KIND)
+    weights.check(out, KIND)
     frames = []
-    with footage(job.images, "", fps=1) as source:
+    with open_images(folder) as source:
         if source.bag:
-            raise InputError(f"{job.images} is a bag. Give a folder of images, whose names their labels share")
-        shots = list(source.shots())
-        paths = [job.labels / Path(shot.name).with_suffix(".png") for shot in shots]
+            raise InputError(f"{folder} is a bag. Give a folder of images, whose names their labels share")
+        images = list(source.images())
+        paths = [label_folder / Path(image.name).with_suffix(".png") for image in images]
         if missing := next((path for path in paths if not path.is_file()), None):
             raise InputError(f"{missing}: there is no such file. Each image needs a PNG of labels with its name")
-        with blamed(f"{', '.join(settings.model)} cannot be loaded"):
-            examiner = Examiner(settings)
-        for number, (shot, path) in enumerate(zip(shots, paths, strict=True)):
-            progress(number / len(shots))
-            try:
-                pixels, labels = shot.decode().pixels, _read_labels(path)
-            except FrameError as error:
-                warn(f"left out {shot.name}: {error}")
-                continue
-            with blamed(shot.name, always=True):
-                frames.append(examiner.examples(pixels, labels))
-    if not (held := len(frames) // _PARTS):
-        raise InputError(f"{job.images}: has {len(frames)} images that can be used, and at least {_PARTS} are needed")
-    figures = judge(examiner.fit(Examples.joined(frames[:-held]), job.quality), Examples.joined(frames[-held:]))
-    examiner.write(job.out, frames, job.quality)
+        with as_input_error(f"{', '.join(settings.model)} cannot be loaded"):
+            trainer = MetaSegTrainer(settings)
+        for number, (image, path) in enumerate(zip(images, paths, strict=True)):
+            progress(number / len(images))
+            with image.skipped_on_error(warn):
+                pixels, labels = image.decode().pixels, _read_labels(path)
+                with as_input_error(image.name, always=True):
+                    frames.append(trainer.examples(pixels, labels))
+    used, held = map(ComponentExamples.joined, hold_out(frames))
+    figures = evaluate(trainer.fit(used, quality), held)
+    trainer.write(out, frames, quality)
     return figures
 
 

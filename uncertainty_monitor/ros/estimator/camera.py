@@ -6,13 +6,13 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
-from uncertainty_monitor.estimate.images import IMAGE_TYPES, Frame, read_message
+from uncertainty_monitor.estimate.images import IMAGE_TYPES, CameraFrame, read_message
 from uncertainty_monitor.ros.inbox import Inbox
 from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.session import resolved_topic
 
 
-class Camera:
+class ImageSubscriber:
     """Its queue holds one message, so DDS drops those that come while the model works, and they cost nothing."""
 
     def __init__(self, node: Node, topic: str) -> None:
@@ -21,13 +21,13 @@ class Camera:
         self._subscription: Subscription | None = None
         self._type_name, self._reliable = "", False
 
-    def newest(self, timeout: int) -> Frame | None:
+    def newest(self, timeout: int) -> CameraFrame | None:
         """The image that came last, waiting at most `timeout` nanoseconds for one. FrameError if it is broken."""
         taken = self._inbox.take(timeout)
         return read_message(self._type_name, taken[1]) if taken else None
 
     def connect(self) -> str:
-        """Follow the topic's publishers, and say what a silence would mean."""
+        """Subscribe to match the topic's publishers. Returns the reason to report if no image comes."""
         publishers = self._node.get_publishers_info_by_topic(self._name)  # rclpy remaps the name itself.
         types = sorted({publisher.topic_type for publisher in publishers}, key=self._type_name.__ne__)
         if not (type_name := next((name for name in types if name in IMAGE_TYPES), "")):

@@ -17,17 +17,17 @@ from uncertainty_monitor.ros.parameters import configure_estimator
 from uncertainty_monitor.ros.session import on_signal, ros_node
 
 #: Nanoseconds without an image after which the graph is asked why.
-_PATIENCE = 250_000_000
+_WAIT = 250_000_000
 _DEPTH = 10
 
 
 def _estimate(node: Node, settings: NodeSettings, report: Report) -> None:
-    """A frame that fails publishes nothing: the monitor takes silence for a fault, but no boxes for a clear road."""
+    """A failed frame publishes nothing, since the monitor would read an empty list as a clear road."""
     from uncertainty_monitor.estimate.images import RAW, FrameError  # noqa: PLC0415 (these need the extra)
     from uncertainty_monitor.estimate.pipeline.runner import for_the_monitor  # noqa: PLC0415
-    from uncertainty_monitor.ros.estimator.camera import Camera  # noqa: PLC0415
+    from uncertainty_monitor.ros.estimator.camera import ImageSubscriber  # noqa: PLC0415
 
-    camera = Camera(node, settings.topic)
+    camera = ImageSubscriber(node, settings.topic)
     detections = node.create_publisher(
         message_class("uncertainty_monitor/msg/UncertainDetections"), "detections", _DEPTH
     )
@@ -39,8 +39,8 @@ def _estimate(node: Node, settings: NodeSettings, report: Report) -> None:
     gc.freeze()  # A full collection of all that torch has made would cost several frames.
     while True:
         try:
-            if frame := camera.newest(_PATIENCE):
-                if not runner.proven:
+            if frame := camera.newest(_WAIT):
+                if not runner.has_run:
                     report.busy(f"preparing method {runner.method} on {runner.device} for the first image")
                 began = monotonic()
                 estimates = runner(frame.pixels)

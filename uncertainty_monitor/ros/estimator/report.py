@@ -1,4 +1,4 @@
-"""What `estimator_node` says of itself, on /diagnostics and in the log."""
+"""The diagnostics and log of `estimator_node`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""An ONNX file: what it says of itself, and small edits to its graph."""
+"""An ONNX file's metadata, and small queries and edits on its graph."""
 
 from __future__ import annotations
 
@@ -14,13 +14,12 @@ from typing import Any
 from uncertainty_monitor.config.schema import validate
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.pipeline.layouts import Size
-from uncertainty_monitor.estimate.pipeline.network import Facts, Normalisation, Way
+from uncertainty_monitor.estimate.pipeline.network import ModelInfo, Normalisation, Variant
 from uncertainty_monitor.estimate.settings import Settings
 from uncertainty_monitor.extras import how_to_install
 
-os.environ["ORT_DISABLE_TELEMETRY"] = (
-    "1"  # ONNX Runtime reads this as it is imported, so the others import it from here.
-)
+# ONNX Runtime reads this when imported, so other modules import it from here.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 try:
     import onnx
     import onnxruntime  # type: ignore[import-untyped]
@@ -45,7 +44,7 @@ _LONGEST_LITERAL = 1 << 20
 
 
 @contextmanager
-def explained(what: str) -> Iterator[None]:
+def onnx_errors(what: str) -> Iterator[None]:
     """Make a failure one line. The errors of protobuf, onnx and ONNX Runtime have no narrower base than Exception."""
     try:
         yield
@@ -60,7 +59,7 @@ class OnnxFile:
     """A detector's file, read and checked."""
 
     def __init__(self, path: Path) -> None:
-        with explained(f"{path}: cannot be read as an ONNX model"):
+        with onnx_errors(f"{path}: cannot be read as an ONNX model"):
             self.path, self.model = path, onnx.load(path, format="protobuf")
         graph, self.metadata = self.model.graph, metadata(self.model)
         if not graph.output:
@@ -71,14 +70,14 @@ class OnnxFile:
         #: The only batch that it takes, or 0.
         self.batch, _, height, width = dimensions(self.image)
         self.outputs = self._outputs()
-        possible: dict[Way, bool] = {
+        possible: dict[Variant, bool] = {
             "plain": True,
             "dropout": bool(masks(graph)),
             "last_layer": {FEATURES, WEIGHT} <= {each.name for each in graph.output},
         }
-        ways = frozenset(way for way in possible if possible[way])
+        variants = frozenset(filter(possible.get, possible))
         size = (height, width) if height and width else None
-        self.facts = Facts(self._layout(), self._classes(), size, ways, self._normalisation())
+        self.info = ModelInfo(self._layout(), self._classes(), size, variants, self._normalisation())
 
     def trained_size(self) -> Size | None:
         """The size that Ultralytics exported it for, even if it takes others."""
@@ -104,18 +103,18 @@ class OnnxFile:
         return next((pair for pair in pairs if set(pair) <= set(names)), names)
 
     def _layout(self) -> str:
-        said = self.metadata
-        if LAYOUT in said:
-            return said[LAYOUT]
-        if "task" not in said:  # The first YOLOv5 writes just these keys. One that segments has a second output.
-            keys = {key for key in said if not key.startswith(OURS)}
+        stated = self.metadata
+        if LAYOUT in stated:
+            return stated[LAYOUT]
+        if "task" not in stated:  # The first YOLOv5 writes just these keys. One that segments has a second output.
+            keys = {key for key in stated if not key.startswith(OURS)}
             return "yolov5" if keys == {"stride", "names"} and len(self.outputs) == 1 else ""
-        name = said.get("description", "").partition(" trained on ")[0] + said.get("head", "")
+        name = stated.get("description", "").partition(" trained on ")[0] + stated.get("head", "")
         if re.search("rt-?detr", name, re.IGNORECASE):
             return "rt_detr"
         arguments = self._literal("args")
         suppressed = isinstance(arguments, dict) and arguments.get("nms") is True
-        end_to_end = self._literal("end2end") if "end2end" in said else "yolov10" in name.lower()
+        end_to_end = self._literal("end2end") if "end2end" in stated else "yolov10" in name.lower()
         return "yolo_end_to_end" if suppressed or end_to_end else "yolov8"
 
     def _classes(self) -> tuple[str, ...]:
@@ -143,7 +142,7 @@ class OnnxFile:
 
 
 def metadata(model: onnx.ModelProto) -> dict[str, str]:
-    """Its keys and values."""
+    """The model's metadata as a dict."""
     return {each.key: each.value for each in model.metadata_props}
 
 
@@ -158,7 +157,7 @@ def set_dimensions(value: onnx.ValueInfoProto, shape: Sequence[int]) -> None:
 
 
 def inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
-    """What must be given. Old exporters list the weights as inputs too."""
+    """The graph's inputs, without the weights that old exporters list among them."""
     weights = {each.name for each in graph.initializer}
     return [each for each in graph.input if each.name not in weights]
 
