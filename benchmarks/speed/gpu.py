@@ -21,10 +21,10 @@ from torchvision.ops import batched_nms, box_convert
 from transformers import DetrConfig, DetrForObjectDetection
 
 from uncertainty_monitor.estimate.distillation import training
-from uncertainty_monitor.estimate.distillation.teacher import Lesson, Tutor
+from uncertainty_monitor.estimate.distillation.teacher import StudentExamples, Teacher
 from uncertainty_monitor.estimate.estimator import Estimator
 from uncertainty_monitor.estimate.pipeline.layouts import LAYOUTS
-from uncertainty_monitor.estimate.pipeline.stages import Tabulator
+from uncertainty_monitor.estimate.pipeline.stages import Postprocessor
 from uncertainty_monitor.estimate.postprocess import entropy
 from uncertainty_monitor.estimate.postprocess.reduce import Rules, reduce
 from uncertainty_monitor.estimate.postprocess.table import Budget
@@ -73,8 +73,8 @@ def methods(device: str, names: list[str]) -> None:
     with TemporaryDirectory() as folder:
         student = Path(folder, "student.safetensors")
         if "student" in names:  # What it has learned does not change its cost.
-            tutor = Tutor(settings(samples=2, compile=False), [describe(model)])
-            training.fit(Lesson.joined([tutor.lesson(IMAGE)] * 2)).save(student, tutor.subject, {})
+            teacher = Teacher(settings(samples=2, compile=False), [describe(model)])
+            training.fit(StudentExamples.joined([teacher.examples(IMAGE)] * 2)).save(student, teacher.trained_for, {})
         for name in names:
             estimator = Estimator(settings(method=name, student=str(student)), [describe(model)])
             estimator(IMAGE)
@@ -91,7 +91,7 @@ def methods(device: str, names: list[str]) -> None:
 
 def onnx(device: str) -> None:
     """The ONNX back end, beside a plain session of a plain export."""
-    from uncertainty_monitor.estimate.onnx.file import onnxruntime  # noqa: PLC0415 (only this part needs it)
+    from uncertainty_monitor.estimate.onnx.model_file import onnxruntime  # noqa: PLC0415 (only this part needs it)
     from uncertainty_monitor.estimate.onnx_prepare import export  # noqa: PLC0415
 
     provider = "CPUExecutionProvider" if device == "cpu" else "CUDAExecutionProvider"
@@ -148,7 +148,7 @@ def reduction() -> None:
         return reduce(layout.decode([samples], (640, 640)), layout, Rules(0.25, 0.5), budget)
 
     for objects in (20, 50, 150):
-        samples, ours = yolo_samples(objects), Tabulator(tabulate, fuse=True)
+        samples, ours = yolo_samples(objects), Postprocessor(tabulate, fuse=True)
         np.testing.assert_allclose(ours(samples).scores, eager_reduction(samples)[0], atol=1e-5)
         jobs: Jobs = {
             "ours": partial(ours, samples),

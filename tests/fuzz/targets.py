@@ -146,8 +146,8 @@ def weights(random, folder):
     from uncertainty_monitor.estimate.segmentation import metaseg  # noqa: PLC0415
     from uncertainty_monitor.estimate.torch.weights import save  # noqa: PLC0415
 
-    subject = student.Subject(*student.Subject._fields)
-    shapes = (3,), (3,), (2, 3), (2,), (student.ANSWERS, 2), (student.ANSWERS,)
+    subject = student.TrainedFor(*student.TrainedFor._fields)
+    shapes = (3,), (3,), (2, 3), (2,), (student.OUTPUTS, 2), (student.OUTPUTS,)
     pupil = dict(zip(student.Student._fields, map(torch.ones, shapes), strict=True))
     for module, tensors, facts, arguments in (
         (predictor, predictor.Predictor().state_dict(), {}, ()),
