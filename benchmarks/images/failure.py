@@ -1,9 +1,9 @@
-"""The failure predictor on CamVid (Brostow, Fauqueur and Cipolla), with failure judged by CamVid's own labels.
+"""The failure predictor on CamVid (Brostow, Fauqueur and Cipolla), with failure defined by CamVid's own labels.
 
     python benchmarks/images/failure.py CAMVID [--model facebook/detr-resnet-50] [--cache DIR] [--also IMAGES ...]
 
-CAMVID holds train, val and test, and trainannot and so on, in 11 classes. The predictor is trained as `foresee` trains
-it, without labels, on two daytime sequences. It is scored on the other two, of which 0001TP is at dusk.
+CAMVID holds train, val, test, trainannot and so on, in 11 classes. The predictor is trained as in `train-predictor`,
+without labels, on two daytime sequences. It is scored on the other two, of which 0001TP is at dusk.
 """
 
 from __future__ import annotations
@@ -22,11 +22,12 @@ import torch
 from PIL import Image
 from scipy import ndimage
 
+from uncertainty_monitor.estimate.metrics import auroc
 from uncertainty_monitor.estimate import Estimates, Estimator, Settings
+from uncertainty_monitor.estimate.estimates import Pixels
 from uncertainty_monitor.estimate.failure import degrade, training
 from uncertainty_monitor.estimate.failure.predictor import Predictor
-from uncertainty_monitor.estimate.images import Pixels, read_file
-from uncertainty_monitor.estimate.metrics import auroc
+from uncertainty_monitor.estimate.images import read_file
 
 TRAINING, HELD_OUT = ("0006R0", "0016E5"), {"dusk": "0001TP", "day": "Seq05VD"}
 TRAINING_FRAMES, EVERY, EMPTIEST, THRESHOLD = 120, 3, 20, 0.8
@@ -106,8 +107,8 @@ def cases(light: str, frames: list[tuple[Pixels, Pixels]], detect: Detect, predi
         if not missed(annotation, detect(pixels)):
             continue
         rng = np.random.default_rng([number, *light.encode()])
-        ways = (degrade.PARTIAL[at] for at in rng.permutation(len(degrade.PARTIAL))[:2])
-        versions = [("clean", pixels), *(("degraded", degrade.degraded(pixels, way, rng)) for way in ways)]
+        kinds = (degrade.PARTIAL[at] for at in rng.permutation(len(degrade.PARTIAL))[:2])
+        versions = [("clean", pixels), *(("degraded", degrade.degraded(pixels, kind, rng)) for kind in kinds)]
         for version, image in (*versions, ("jpeg", compressed(pixels, rng))):
             found = detect(image)
             failed, score = np.mean(missed(annotation, found)) > MOST, found.scores.sum() / max(len(found.scores), 1)

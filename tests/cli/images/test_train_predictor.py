@@ -8,8 +8,8 @@ import pytest
 
 pytest.importorskip("torch")
 
-from tests.estimate import roads
 from tests.estimate.cameras import encoded, raw
+from tests.estimate.failure import roads
 from tests.offline.recordings import SECOND, START, contents, only_drive, write_mcap
 from uncertainty_monitor.cli import main
 from uncertainty_monitor.estimate.failure import training
@@ -38,15 +38,15 @@ def save_roads(folder, count, **options):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, patch):
-    """The predictor's file, and what the command said. The lens cap was on for the last third of its frames."""
-    images = save_roads(tmp_path_factory.mktemp("foresee") / "images", 30)
+    """The predictor's file, and the command's output. The lens cap was on for the last third of its frames."""
+    images = save_roads(tmp_path_factory.mktemp("train-predictor") / "images", 30)
     for number in range(30, 45):
         (images / f"{number}.png").write_bytes(encoded(np.zeros(roads.SHAPE, np.uint8), "PNG"))
     file = images.parent / "new/predictor.safetensors"
-    patch.setattr(sys, "argv", ["", "foresee", str(images), *MODEL.split(), "--frames=30", f"--out={file}"])
-    with redirect_stdout(StringIO()) as said, redirect_stderr(said), pytest.raises(SystemExit, match="0"):
+    patch.setattr(sys, "argv", ["", "train-predictor", str(images), *MODEL.split(), "--frames=30", f"--out={file}"])
+    with redirect_stdout(StringIO()) as output, redirect_stderr(output), pytest.raises(SystemExit, match="0"):
         main()
-    return file, said.getvalue()
+    return file, output.getvalue()
 
 
 def test_the_figures_are_of_the_last_fifth_of_the_chosen_frames_that_are_not_blind(trained):
@@ -65,7 +65,7 @@ def test_a_covered_lens_is_a_failure_and_an_empty_road_is_none_even_at_dusk(trai
 
 
 def drive_until_covered():
-    """An empty road, so that there is never a detection to doubt."""
+    """An empty road, so that there is never a detection to be uncertain of."""
     yield "/tf_static", START, kitti_messages.serialize(kitti_messages.camera_mount(START))
     lens = np.array([60, 0, 48, 0, 0, 60, 32, 0, 0, 0, 1, 0], float)
     for number in range((COVERED_AT + 1) * 10):
@@ -101,13 +101,13 @@ def test_a_camera_only_rig_leaves_nominal_within_half_a_second_of_its_lens_being
 def test_what_cannot_be_trained_or_written_is_one_line_and_changes_nothing(run, options, complaint):
     save_roads(Path("images"), 10, car=False)
     before = contents(Path())
-    ran = run(f"foresee images {options}")
+    ran = run(f"train-predictor images {options}")
     assert (ran.status, complaint in ran.err, ran.err.count("\n")) == (2, True, 1)
     assert contents(Path()) == before
 
 
 def test_a_broken_image_is_named_and_left_out(run):
     (save_roads(Path("images"), 2) / "1.png").write_text("no image")
-    ran = run(f"foresee images {MODEL} --out predictor")
+    ran = run(f"train-predictor images {MODEL} --out predictor")
     assert "left out 1.png" in ran.err
     assert "in 1 of 1 frames" in ran.err
