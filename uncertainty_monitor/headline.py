@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from datetime import timedelta
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.status import Status
 
 
@@ -22,7 +23,7 @@ def headline(status: Status) -> str:
 
 def duration(status: Status) -> str:
     """How long the mode has lasted, or nothing if that is not known."""
-    seconds = (status.stamp - status.mode_since) // 10**9
+    seconds = (status.stamp - status.mode_since) // SECOND
     return f"for {timedelta(seconds=seconds)}" if status.mode_since and seconds >= 0 else ""
 
 

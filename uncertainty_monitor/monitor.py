@@ -14,7 +14,7 @@ from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.belief.records import BELIEF
 from uncertainty_monitor.belief.scene import Scene
 from uncertainty_monitor.belief.synchronizer import Frame
-from uncertainty_monitor.belief.timing import FOREVER, SECOND
+from uncertainty_monitor.clock import FOREVER, SECOND
 from uncertainty_monitor.config.constants import SILENT_PERIODS, USUAL_PERIOD
 from uncertainty_monitor.config.limits import MAX_TRACKS
 from uncertainty_monitor.config.schema import Config, parse

@@ -10,7 +10,7 @@ from uncertainty_monitor.belief.frames import TfBuffer
 from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.belief.source import Source
 from uncertainty_monitor.belief.synchronizer import Frame
-from uncertainty_monitor.belief.timing import FOREVER, SECOND
+from uncertainty_monitor.clock import FOREVER, SECOND
 from uncertainty_monitor.config.constants import FEW
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import Detections

@@ -20,9 +20,9 @@ from scipy import ndimage
 from small_network import BATCH, STRIDE, SmallNetwork, as_input, evaluate, train
 from torch import Tensor
 
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.settings import Triggers
 from uncertainty_monitor.clips.triggers import LIKELY, UNLIKELY, Event, Trigger
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.postprocess import entropy
 from uncertainty_monitor.estimate.settings import Settings

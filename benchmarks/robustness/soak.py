@@ -34,7 +34,7 @@ from rclpy.serialization import deserialize_message, serialize_message
 from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection3D, Detection3DArray, ObjectHypothesis, ObjectHypothesisWithPose
 
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.ros.inbox import Inbox
 from uncertainty_monitor.ros.isolation import private_domain
 from uncertainty_monitor.ros.message_types import message_class

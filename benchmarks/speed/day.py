@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from mcap.writer import Writer
 from replay import command
 
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.params import dump
 from uncertainty_monitor.offline.inject.injection import parse
 from uncertainty_monitor.offline.simulate import LIDAR, RADAR, Scenario

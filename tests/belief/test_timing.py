@@ -1,6 +1,7 @@
 from itertools import cycle
 
-from uncertainty_monitor.belief.timing import SECOND, Clocks, Stream
+from uncertainty_monitor.belief.timing import Clocks, Stream
+from uncertainty_monitor.clock import SECOND
 
 PERIOD = SECOND // 30
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from rosbags.typesys import Stores, get_typestore
 
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.settings import Triggers
 from uncertainty_monitor.clips.triggers import ModeWatch, SceneWatch, Trigger
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.schema import parse
 from uncertainty_monitor.monitor import Monitor
 from uncertainty_monitor.policy.causes import Cause

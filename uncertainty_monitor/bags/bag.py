@@ -22,6 +22,7 @@ from ruamel.yaml.error import YAMLError
 
 from uncertainty_monitor.bags import mcap_file, sqlite_file
 from uncertainty_monitor.bags.storage import BagTopic, Batch, Message, Storage
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.files.temporary import temporary_folder
 
@@ -229,4 +230,4 @@ def _clock_time(data: bytes) -> int:
         seconds, nanoseconds = struct.unpack_from("<iI" if data[1:2] == b"\x01" else ">iI", data, 4)
     except struct.error:
         return 0
-    return max(int(seconds * 10**9 + nanoseconds), 0)
+    return max(int(seconds * SECOND + nanoseconds), 0)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from uncertainty_monitor.belief.health.delivery import Fault
 from uncertainty_monitor.belief.source import Source
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.schema import Arbitration
 
 

@@ -14,8 +14,9 @@ from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.belief.scene import Scene
 from uncertainty_monitor.belief.source import Source
 from uncertainty_monitor.belief.synchronizer import Frame, Synchronizer
-from uncertainty_monitor.belief.timing import FOREVER, SECOND, Clocks
+from uncertainty_monitor.belief.timing import Clocks
 from uncertainty_monitor.belief.visibility.sight import Sight
+from uncertainty_monitor.clock import FOREVER, SECOND
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import DETECTION, Detections, Records
 from uncertainty_monitor.motion import Plan

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.limits import MAX_TF_DEPTH, MAX_TF_FRAMES
 from uncertainty_monitor.errors import LimitError
 from uncertainty_monitor.motion import Transform
@@ -19,7 +20,7 @@ Matrix = NDArray[np.float64]
 FIXED_FRAMES = ("map", "odom", "earth", "world")
 _SAMPLES_KEPT = 256
 #: Some trackers give each object a frame. Among this many, a moving one is dropped after this many nanoseconds.
-_CROWDED, _STALE = 500, 2 * 10**9
+_CROWDED, _STALE = 500, 2 * SECOND
 #: The nanoseconds between two searches for such frames.
 _SWEEP = 10**8
 

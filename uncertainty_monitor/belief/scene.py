@@ -29,9 +29,9 @@ from uncertainty_monitor.belief.records import (
 from uncertainty_monitor.belief.source import Source
 from uncertainty_monitor.belief.step import Course, fuse, review
 from uncertainty_monitor.belief.synchronizer import Frame
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.belief.tracking.tracker import observe
 from uncertainty_monitor.belief.visibility.sight import Sight, sight_along
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.compiled import undispatched
 from uncertainty_monitor.config.constants import POSITION_NOISE, PRIOR, USUAL_EVIDENCE
 from uncertainty_monitor.config.limits import MAX_TRACKS

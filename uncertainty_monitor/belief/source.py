@@ -8,7 +8,8 @@ from uncertainty_monitor.belief.health.admission import Admission
 from uncertainty_monitor.belief.health.delivery import Delivery, Fault
 from uncertainty_monitor.belief.health.predicted_failure import PredictedFailure
 from uncertainty_monitor.belief.records import ContentFault
-from uncertainty_monitor.belief.timing import SECOND, Clocks, Stream
+from uncertainty_monitor.belief.timing import Clocks, Stream
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config import schema
 from uncertainty_monitor.detections import Detections
 from uncertainty_monitor.motion import Camera

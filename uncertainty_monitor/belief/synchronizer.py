@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from uncertainty_monitor.belief.source import Source
-from uncertainty_monitor.belief.timing import FOREVER, SECOND
+from uncertainty_monitor.clock import FOREVER, SECOND
 from uncertainty_monitor.config.constants import FRAMES_KEPT, USUAL_PERIOD
 from uncertainty_monitor.detections import Detections
 

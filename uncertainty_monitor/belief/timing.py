@@ -6,10 +6,9 @@ from collections import deque
 from itertools import pairwise
 from statistics import median_low
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.constants import CLOCK_DRIFT, FRAMES_KEPT, OLDEST_STAMP, STAMP_AHEAD, USUAL_PERIOD
 
-SECOND = 10**9
-FOREVER = 2**62
 _AHEAD, _OLDEST, _USUAL_PERIOD = (round(each * SECOND) for each in (STAMP_AHEAD, OLDEST_STAMP, USUAL_PERIOD))
 _DRIFTS_IN = round(1 / CLOCK_DRIFT)
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from uncertainty_monitor.bags.bag import METADATA
 from uncertainty_monitor.bags.writer import BagWriter, storage_path
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.triggers import Event, Trigger
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.errors import MalformedMessageError
 from uncertainty_monitor.files.checksum import CHECKSUM, dump_json, is_edited
 from uncertainty_monitor.wire import Layout, read_transforms

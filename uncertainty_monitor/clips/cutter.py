@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import deque
 from typing import Protocol
 
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.clip import Clip, Entry
 from uncertainty_monitor.clips.ring import Ring, size_of
 from uncertainty_monitor.clips.settings import Settings
 from uncertainty_monitor.clips.triggers import Event, Trigger
+from uncertainty_monitor.clock import SECOND
 
 MEGABYTE = 10**6
 _HOUR = 3600 * SECOND

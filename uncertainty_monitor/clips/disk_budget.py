@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.clip import Clip, Entry
 from uncertainty_monitor.clips.ring import size_of
 from uncertainty_monitor.clips.triggers import Trigger
+from uncertainty_monitor.clock import SECOND
 
 #: For a clip's folders, metadata.yaml and cause.json, and for the records of each topic besides its definition.
 _RESERVE, _PER_TOPIC = 2**15, 2**11

@@ -14,9 +14,9 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from uncertainty_monitor.bags.bag import holds_messages
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.clip import CAUSE, our_clip, read_json
 from uncertainty_monitor.clips.triggers import Trigger
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.files.temporary import UNFINISHED
 

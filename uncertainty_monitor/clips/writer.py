@@ -13,12 +13,12 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from uncertainty_monitor.bags.writer import storage_path
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.clip import CAUSE, Clip, Entry, clip_bag
 from uncertainty_monitor.clips.disk_budget import DiskBudget
 from uncertainty_monitor.clips.ring import size_of
 from uncertainty_monitor.clips.store import GENERATOR, Shelf
 from uncertainty_monitor.clips.triggers import Trigger
+from uncertainty_monitor.clock import SECOND
 
 if TYPE_CHECKING:
     from typing_extensions import Self

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.errors import InputError
 
 Floats = NDArray[np.float32]
 #: The numbers in one box.
 BOX_2D, BOX_3D = 4, 7
 _LITTLE_ENDIAN_CDR = b"\0\1\0\0"
-_NANOSECONDS = 10**9
 
 
 class Maps(NamedTuple):
@@ -70,9 +70,9 @@ class Estimates(NamedTuple):
 
 def split_stamp(stamp_ns: int) -> tuple[int, int]:
     """A header's seconds and nanoseconds. A float is refused, since it is most likely in seconds."""
-    if not isinstance(stamp_ns, Integral) or not 0 <= int(stamp_ns) < 2**31 * _NANOSECONDS:
+    if not isinstance(stamp_ns, Integral) or not 0 <= int(stamp_ns) < 2**31 * SECOND:
         raise InputError(f"a time must be an integer of nanoseconds, from 0 to the year 2038, not {stamp_ns!r}")
-    return divmod(int(stamp_ns), _NANOSECONDS)
+    return divmod(int(stamp_ns), SECOND)
 
 
 def _count(count: int) -> bytes:

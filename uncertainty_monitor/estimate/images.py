@@ -17,6 +17,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.errors import InputError
 
 RAW, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
@@ -58,7 +59,7 @@ def read_message(type_name: str, data: bytes) -> Frame:
         raise FrameError(f"the message is cut short, or is no {type_name}") from None
     stamp = message.header.stamp
     pixels = _raw(message) if type_name == RAW else _compressed(message)
-    return Frame(stamp.sec * 10**9 + stamp.nanosec, message.header.frame_id, pixels)
+    return Frame(stamp.sec * SECOND + stamp.nanosec, message.header.frame_id, pixels)
 
 
 def read_file(content: bytes) -> Pixels:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.constants import BRAKING_BUILD_UP, REST
 from uncertainty_monitor.config.schema import Vehicle
 from uncertainty_monitor.stopping import stopping_distance

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.constants import EGO_TOLERANCE, EGO_WINDOW, REST
 from uncertainty_monitor.config.schema import Vehicle
 from uncertainty_monitor.policy.causes import Cause, Finding

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config import schema
 from uncertainty_monitor.motion import DriverState
 

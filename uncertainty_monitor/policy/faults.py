@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from uncertainty_monitor.belief.belief import Belief
 from uncertainty_monitor.belief.source import Source
-from uncertainty_monitor.belief.timing import FOREVER
+from uncertainty_monitor.clock import FOREVER
 from uncertainty_monitor.config.constants import FEW
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.policy.causes import Cause, Finding

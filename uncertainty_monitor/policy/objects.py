@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from uncertainty_monitor.belief.records import BELIEF, CAMERA_ONLY, MISSING, PUBLISHED, WITHHELD
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import Records
 from uncertainty_monitor.policy.causes import NOUNS, Cause, Finding, with_article

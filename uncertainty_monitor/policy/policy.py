@@ -8,8 +8,8 @@ from __future__ import annotations
 import math
 from operator import attrgetter
 
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.belief.visibility.sight import Sight
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config import schema as parameters
 from uncertainty_monitor.config.constants import REST
 from uncertainty_monitor.config.schema import Config

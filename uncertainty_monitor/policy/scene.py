@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.policy.causes import Cause, Finding
 

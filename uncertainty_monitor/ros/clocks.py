@@ -8,10 +8,10 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 from rosgraph_msgs.msg import Clock
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.monitor import Monitor
 from uncertainty_monitor.ros.inbox import Inbox
 
-SECOND = 1_000_000_000
 #: The longest that the node sleeps.
 BEAT = SECOND // 20
 #: Simulators publish /clock as slowly as 10 Hz, so a shorter gap is no pause.

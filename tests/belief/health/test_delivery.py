@@ -9,7 +9,8 @@ import pytest
 from uncertainty_monitor.belief.health.delivery import Fault
 from uncertainty_monitor.belief.records import ContentFault
 from uncertainty_monitor.belief.source import Source
-from uncertainty_monitor.belief.timing import FOREVER, Clocks
+from uncertainty_monitor.belief.timing import Clocks
+from uncertainty_monitor.clock import FOREVER
 from uncertainty_monitor.config import schema
 from uncertainty_monitor.detections import DETECTION, Defect, Detections
 

@@ -6,7 +6,8 @@ import math
 from bisect import bisect_right
 
 from uncertainty_monitor.belief.ego.pose_check import PoseCheck
-from uncertainty_monitor.belief.timing import SECOND, Clocks, Stream
+from uncertainty_monitor.belief.timing import Clocks, Stream
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.limits import MAX_SPEED, MAX_YAW_RATE
 from uncertainty_monitor.motion import Motion, Pose
 

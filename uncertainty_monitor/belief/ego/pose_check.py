@@ -6,7 +6,7 @@ import math
 from collections import deque
 from statistics import median
 
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.constants import EGO_TOLERANCE, EGO_WINDOW, FEW, REST
 from uncertainty_monitor.motion import Motion
 

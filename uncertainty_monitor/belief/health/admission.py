@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.limits import MAX_CROWD, MAX_RATE, MAX_SOURCE_FRAMES, SPOT
 from uncertainty_monitor.detections import Detections
 from uncertainty_monitor.errors import LimitError

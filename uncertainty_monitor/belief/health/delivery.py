@@ -6,7 +6,8 @@ from collections import deque
 from enum import Enum
 
 from uncertainty_monitor.belief.ego.dead_reckoning import DeadReckoning
-from uncertainty_monitor.belief.timing import FOREVER, SECOND, Stream
+from uncertainty_monitor.belief.timing import Stream
+from uncertainty_monitor.clock import FOREVER, SECOND
 from uncertainty_monitor.config.constants import (
     BEYOND,
     FEW,

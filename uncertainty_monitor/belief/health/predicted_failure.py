@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.constants import IMPAIRED_AFTER, PROBATION
 
 #: The uncertainty that a failure at its threshold stands for.

@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 from uncertainty_monitor.bags.bag import Bag, BagTopic
 from uncertainty_monitor.bags.storage import Message
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.images import FORMATS, IMAGE_TYPES, Frame, FrameError, read_file, read_message
 from uncertainty_monitor.wire import Kind, kind_of
 
 #: Files have no header. Their stamps start after zero, which ROS takes for no time at all.
-_START, _FRAME_ID = 10**9, "camera"
+_START, _FRAME_ID = SECOND, "camera"
 _CARRIED = Kind.CAMERA, Kind.TRANSFORMS, Kind.MOTION, Kind.PLAN
 
 
@@ -63,7 +64,7 @@ def footage(path: Path, topic: str, fps: float) -> Iterator[Footage]:
     elif topic:
         raise InputError(f"--topic is for a bag, and {path} is none")
     else:
-        stamps = (_START + round(number * 1e9 / fps) for number in count())
+        stamps = (_START + round(number * SECOND / fps) for number in count())
         shots = (Shot(file.name, at, partial(_read, file, at)) for file, at in zip(files, stamps, strict=False))
         yield Footage(shots, len(files), [], None)
 
@@ -99,7 +100,7 @@ def _image_topic(bag: Bag, wish: str) -> BagTopic:
 def _of_bag(bag: Bag, camera: BagTopic) -> Footage:
     carried = [topic for topic in bag.topics.values() if topic.count and kind_of(topic.type_name) in _CARRIED]
     items = (
-        Shot(f"{arrival // 10**9}.{arrival % 10**9:09d}", arrival, partial(read_message, camera.type_name, data))
+        Shot(f"{arrival // SECOND}.{arrival % SECOND:09d}", arrival, partial(read_message, camera.type_name, data))
         if topic == camera.name
         else (topic, arrival, data)
         for topic, arrival, data in bag.messages([camera.name, *(topic.name for topic in carried)])

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from uncertainty_monitor.belief.frames import FIXED_FRAMES, Matrix, TfBuffer, plain
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config import schema
 from uncertainty_monitor.detections import DETECTION, Detections, Label, Records
 from uncertainty_monitor.errors import InputError, MalformedMessageError

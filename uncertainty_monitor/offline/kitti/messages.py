@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.offline.kitti.files import Box
 from uncertainty_monitor.wire import layout_of
 
@@ -83,7 +84,7 @@ def _vector(*components: float) -> Any:
 
 
 def _header(stamp: int, frame: str) -> Any:
-    return _make("std_msgs/Header", _make("builtin_interfaces/Time", *divmod(stamp, 10**9)), frame)
+    return _make("std_msgs/Header", _make("builtin_interfaces/Time", *divmod(stamp, SECOND)), frame)
 
 
 def _make(name: str, *fields: Any) -> Any:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from uncertainty_monitor.bags.writer import BagWriter
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config import params
 from uncertainty_monitor.config.schema import Config, parse
 from uncertainty_monitor.errors import InputError
@@ -21,7 +22,7 @@ from uncertainty_monitor.wire import layout_of
 
 PARAMETERS = "params.yaml"
 _ODOMETRY, _CAMERA_INFO, _MOUNTS = "/odom", "/camera/camera_info", "/tf_static"
-_START, _PERIOD = 1_700_000_000 * 10**9, 0.1
+_START, _PERIOD = 1_700_000_000 * SECOND, 0.1
 #: Published results have no times, so the detectors are given these delays in turn, in milliseconds.
 _DELAYS = 60, 70, 40, 30
 #: Labels are complete within this many metres, and this far to the side for each metre ahead.
@@ -125,7 +126,7 @@ def _messages(drive: _Drive, truth: list[Box], *, in_image: bool) -> Iterator[tu
     yield _MOUNTS, _START, messages.camera_mount(_START)
     place, heading = 0j, 0.0
     for frame, (speed, yaw_rate) in enumerate(drive.motion):
-        stamp = _START + frame * round(_PERIOD * 1e9)
+        stamp = _START + frame * round(_PERIOD * SECOND)
         yield _ODOMETRY, stamp, messages.odometry(stamp, place, heading, speed, yaw_rate)
         yield _CAMERA_INFO, stamp, messages.camera_info(stamp, drive.projection)
         yield TRUTH_TOPIC, stamp, messages.objects(stamp, labels[frame], in_image=in_image)

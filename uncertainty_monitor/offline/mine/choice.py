@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.clip import Clip
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.offline.mine.scan import Moment, Scan, rank
 
 #: Two moments with one reason are near-duplicates from this likeness of their scenes, where 1 is the same.

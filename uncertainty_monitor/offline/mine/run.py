@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from uncertainty_monitor.bags.bag import Bag
 from uncertainty_monitor.belief import model
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.clip import CAUSE, Channel, Entry, Past, clip_bag, our_clip, read_json, write_json
 from uncertainty_monitor.clips.settings import Settings
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.params import resolve
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from uncertainty_monitor.bags.bag import Bag
 from uncertainty_monitor.belief.model import Model
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.settings import Mining, Settings
 from uncertainty_monitor.clips.triggers import Event, ModeWatch, SceneWatch
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.monitor import compile_now
 from uncertainty_monitor.offline.replay.drive import drive

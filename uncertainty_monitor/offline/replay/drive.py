@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from uncertainty_monitor.bags.bag import Bag
 from uncertainty_monitor.belief.model import Model
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.params import resolve
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import Detections
@@ -23,7 +24,7 @@ from uncertainty_monitor.wire import Kind, Layout, ObjectReader, layout_of
 Progress: TypeAlias = Callable[[float], None]
 
 #: A longer silence is skipped once this much has been ticked through, since the clock may have jumped by decades.
-_LONGEST_SILENCE_NS = 30 * 10**9
+_LONGEST_SILENCE_NS = 30 * SECOND
 _SAMPLE_SIZE, _CONVINCING_FAILURES = 50, 3
 
 
@@ -97,7 +98,7 @@ class _Driver:
     def seconds_at(self, now: int) -> float:
         """How far into the drive the present is, as the timeline counts."""
         last = self.timeline.last
-        return self.timeline.duration + (now - last.stamp) / 1e9 if last else 0.0
+        return self.timeline.duration + (now - last.stamp) / SECOND if last else 0.0
 
     def tick(self, now: int) -> None:
         self.monitor.tick(now)

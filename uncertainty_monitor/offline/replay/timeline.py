@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.detections import Records
 from uncertainty_monitor.offline.replay.moment import Moment, capture
 from uncertainty_monitor.policy.causes import Cause
@@ -27,7 +28,7 @@ _STEP = np.dtype([("seconds", "<f8"), ("speed", "<f8"), ("risk", "<f8"), ("limit
 _SOURCE = np.dtype([("trust", "<f8"), ("healthy", "?")])
 _pack_step, _pack_source = struct.Struct("<ddddf").pack, struct.Struct("<d?").pack
 #: Statuses come at 20 Hz, so a longer interval is a jump of the clock, and no time was driven.
-_JUMP_NS = 10**9
+_JUMP_NS = SECOND
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Timeline:
             self._elapsed += interval
         elif interval < 0:
             self._invalid_in_earlier_runs = self._invalid()
-        seconds = self._elapsed / 1e9
+        seconds = self._elapsed / SECOND
         if last is None or mode != last.mode or ready != last.ready:
             self.changes.append(Change(seconds, stamp, Mode(mode), ready, status.causes, _codes(status)))
             self._starting = ready and mode > Mode.NOMINAL and not (last and last.ready)
@@ -127,7 +128,7 @@ class Timeline:
     @property
     def duration(self) -> float:
         """Seconds driven."""
-        return self._elapsed / 1e9
+        return self._elapsed / SECOND
 
     @property
     def steps(self) -> Records:

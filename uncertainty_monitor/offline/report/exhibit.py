@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.offline.replay.moment import Boxes, Moment
 from uncertainty_monitor.offline.replay.scoring import Score
 from uncertainty_monitor.offline.replay.timeline import Escalation, Timeline
@@ -81,7 +82,7 @@ def scene_of(moment: Moment) -> dict[str, Any]:
     """A moment, for the page's script."""
     status = moment.status
     return {
-        "stamp": f"{status.stamp // 10**9}.{status.stamp % 10**9 // 10**6:03}",
+        "stamp": f"{status.stamp // SECOND}.{status.stamp % SECOND // 10**6:03}",
         "figures": _numbers(np.array([moment.speed, status.risk, status.speed_limit, status.clear_distance])),
         "trusted": status.trusted_source,
         "path": moment.view and _path(moment.view),

@@ -7,6 +7,7 @@ import struct
 
 import numpy as np
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.offline.simulate.world.road import curvature_at, pose_at, poses_at
 from uncertainty_monitor.offline.simulate.world.street import World
 from uncertainty_monitor.wire.cdr.interpreter import CDR
@@ -26,17 +27,17 @@ _PLAN_STEPS = 100
 def odometry(stamp: int, world: World, measured_speed: float) -> bytes:
     """An Odometry, whose only error is in its speed."""
     yaw_rate = world.speed * curvature_at(world.road, world.position)
-    return _ODOMETRY.pack(CDR, *divmod(stamp, 10**9), *_ODOM, *_BASE_LINK, *_pose(world), measured_speed, yaw_rate)
+    return _ODOMETRY.pack(CDR, *divmod(stamp, SECOND), *_ODOM, *_BASE_LINK, *_pose(world), measured_speed, yaw_rate)
 
 
 def transform(stamp: int, world: World) -> bytes:
     """A TFMessage from `odom` to `base_link`."""
-    return _TRANSFORM.pack(CDR, 1, *divmod(stamp, 10**9), *_ODOM, *_BASE_LINK, *_pose(world))
+    return _TRANSFORM.pack(CDR, 1, *divmod(stamp, SECOND), *_ODOM, *_BASE_LINK, *_pose(world))
 
 
 def plan(stamp: int, world: World, length: float) -> bytes:
     """A Path in `odom`: the road's next `length` metres."""
-    poses, header = np.zeros(_PLAN_STEPS + 1, _POSE), (*divmod(stamp, 10**9), *_ODOM)
+    poses, header = np.zeros(_PLAN_STEPS + 1, _POSE), (*divmod(stamp, SECOND), *_ODOM)
     poses["x"], poses["y"], yaw = poses_at(world.road, world.position + np.arange(len(poses)) * (length / _PLAN_STEPS))
     poses["header"], poses["qz"], poses["qw"] = np.void(_HEADER.pack(*header)), np.sin(yaw / 2), np.cos(yaw / 2)
     return _PATH.pack(CDR, *header, len(poses)) + poses.tobytes()

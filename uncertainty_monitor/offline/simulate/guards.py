@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from uncertainty_monitor.belief.model import Model
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import Detections
 from uncertainty_monitor.monitor import Monitor

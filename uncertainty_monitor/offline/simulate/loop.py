@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from uncertainty_monitor.bags.bag import Message
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.constants import REST
 from uncertainty_monitor.config.schema import Vehicle
 from uncertainty_monitor.offline.simulate.catalogue import Trip
@@ -54,7 +55,7 @@ def drive_trip(trip: Trip, vehicle: Vehicle, guard: Guard, log: list[Message] | 
         positions.append(world.position)
         mode, limit, causes = guard.verdict(now)
         for frame in guard.frames:
-            time = (frame.stamp - EPOCH_NS) / 1e9
+            time = (frame.stamp - EPOCH_NS) / SECOND
             planner.see(frame.rows, time, _position_at(positions, time))
         guard.frames.clear()
         if world.time < RUN_UP:

@@ -12,6 +12,7 @@ import numpy as np
 
 from uncertainty_monitor.bags.bag import Message
 from uncertainty_monitor.bags.writer import BagWriter
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.schema import Config, parse
 from uncertainty_monitor.detections import Label, Records
 from uncertainty_monitor.offline.inject.injection import ALL, Injection
@@ -31,7 +32,7 @@ PLAN_TOPIC = "/plan"
 _PLAN_TYPES = {PLAN_TOPIC: "nav_msgs/msg/Path", TF: "tf2_msgs/msg/TFMessage"}
 #: A plan goes out with one in this many odometry messages. It covers these seconds, or these metres if that is more.
 _PLAN_EVERY, _PLAN_SECONDS, _PLAN_METRES = 5, 10.0, 100.0
-EPOCH_NS = 1_700_000_000 * 10**9
+EPOCH_NS = 1_700_000_000 * SECOND
 _FOG_ROLLS_IN, _HEADWAY = 2.0, 24.0
 
 
@@ -107,7 +108,7 @@ class Scenario:
             *(self._schedule(s.phase, s.period, s) for s in self.sensors),
         ]
         for time, sensor in heapq.merge(*schedules, key=lambda event: event[0]):
-            stamp = EPOCH_NS + round(time * 1e9)
+            stamp = EPOCH_NS + round(time * SECOND)
             while in_flight and in_flight[0][0] <= stamp:
                 arrival, topic, data = heapq.heappop(in_flight)
                 yield topic, arrival, data
@@ -128,7 +129,9 @@ class Scenario:
                 boxes = last[sensor.name] = spoilt(boxes, kind, last.get(sensor.name, boxes))
                 data = writer.write(stamp, "base_link", in_image=False, objects=boxes)
                 # A topic keeps its order, so frames queue behind a late one.
-                arrivals[sensor.name] = max(stamp + round((faulty.latency + jitter) * 1e9), arrivals[sensor.name] + 1)
+                arrivals[sensor.name] = max(
+                    stamp + round((faulty.latency + jitter) * SECOND), arrivals[sensor.name] + 1
+                )
                 heapq.heappush(in_flight, (arrivals[sensor.name], sensor.topic, data))
 
     def _ego(self, stamp: int, world: World, measured_speed: float) -> Iterator[Message]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from uncertainty_monitor.bags.bag import Bag
 from uncertainty_monitor.belief.frames import FIXED_FRAMES, TfBuffer, plain
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.detections import Defect, Detections, Records
 from uncertainty_monitor.errors import MalformedMessageError
 from uncertainty_monitor.offline.replay.drive import layout_in

@@ -11,6 +11,7 @@ import numpy as np
 
 from uncertainty_monitor.belief.records import BELIEF
 from uncertainty_monitor.belief.visibility.sight import Sight
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.constants import REST
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import Records
@@ -23,7 +24,7 @@ _Assessment = tuple[int, float, float, float, int]
 #: The assessments since the last decision, the arguments of Policy.decide, and whether only a worried policy is asked.
 _Decision = tuple[list[_Assessment], list[Finding], Sight, float, int, bool, bool]
 #: Decisions come at 20 Hz, so a longer interval is a jump of the clock, in which nothing was driven.
-_JUMP_NS = 10**9
+_JUMP_NS = SECOND
 
 
 class Outcome(NamedTuple):
@@ -85,13 +86,13 @@ class Judge:
         self._tape, self._faulty = tape, faulty
         assessments, _, _, speeds, times, blind, _ = zip(*tape.decisions, strict=True)
         ready = times[blind.index(False)] if False in blind else math.inf
-        counted = np.array(times) >= ready + config.policy.recovery_dwell * 1e9
+        counted = np.array(times) >= ready + config.policy.recovery_dwell * SECOND
         if half is not None:
             seen = np.cumsum([sum(assessment[0] for assessment in each) for each in assessments])
             counted &= (2 * seen > seen[-1]) == half
         intervals = np.diff(times, append=times[-1])
         speed = np.nan_to_num(np.abs(speeds), nan=config.vehicle.max_speed)
-        self._metres = speed * intervals / 1e9 * (counted & (intervals <= _JUMP_NS) & (speed >= REST))
+        self._metres = speed * intervals / SECOND * (counted & (intervals <= _JUMP_NS) & (speed >= REST))
         places, *amounts = np.reshape(tape.marks, (-1, 3)).T
         self._errors, self._expected = (
             np.bincount(places.astype(int), each, len(times) + 1)[:-1] * counted for each in amounts

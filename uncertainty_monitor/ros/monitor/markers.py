@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from rclpy.node import Node
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.schema import Vehicle
 from uncertainty_monitor.monitor import Monitor
-from uncertainty_monitor.ros.clocks import SECOND
 from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.status import Status
 from uncertainty_monitor.wire.messages.markers import encode_markers

@@ -11,10 +11,11 @@ from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from uncertainty_monitor.belief import model
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.monitor import Monitor
-from uncertainty_monitor.ros.clocks import BEAT, SECOND, SimulatedTime, SteadyTime
+from uncertainty_monitor.ros.clocks import BEAT, SimulatedTime, SteadyTime
 from uncertainty_monitor.ros.inbox import Inbox
 from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.monitor.inputs import Inputs

@@ -10,7 +10,8 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 
-from uncertainty_monitor.ros.clocks import SECOND, read_clock
+from uncertainty_monitor.clock import SECOND
+from uncertainty_monitor.ros.clocks import read_clock
 from uncertainty_monitor.ros.inbox import Inbox
 
 _MISMATCH = (

@@ -25,11 +25,12 @@ from uncertainty_monitor.clips.settings import NODE, Settings
 from uncertainty_monitor.clips.store import Shelf
 from uncertainty_monitor.clips.triggers import Event, ModeWatch, SceneWatch, Trigger
 from uncertainty_monitor.clips.writer import Scribe
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.params import resolve
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.monitor import Handler, Monitor
-from uncertainty_monitor.ros.clocks import BEAT, SECOND, SimulatedTime, SteadyTime
+from uncertainty_monitor.ros.clocks import BEAT, SimulatedTime, SteadyTime
 from uncertainty_monitor.ros.inbox import Inbox
 from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.parameters import configure_recorder

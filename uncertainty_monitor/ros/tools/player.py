@@ -15,18 +15,18 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
 
 from uncertainty_monitor.bags.bag import Bag, BagTopic
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.wire import layout_of
 from uncertainty_monitor.wire.messages.encode import STATUS
 from uncertainty_monitor.wire.messages.upgrade import is_upgradable, upgrade_status
 
-_SECOND = 1_000_000_000
 _DEPTH = 100
 #: /clock goes out before each message, and at this step between messages.
-_CLOCK_STEP = _SECOND // 100
+_CLOCK_STEP = SECOND // 100
 #: A longer gap in a bag is not sat through.
-_LONGEST_GAP = 60 * _SECOND
+_LONGEST_GAP = 60 * SECOND
 #: Seconds. A player further behind lets time slip, since a burst would overflow its subscribers' queues.
 _MOST_BEHIND = 0.1
 #: Seconds without a new subscriber after which all are taken to have connected.
@@ -67,9 +67,9 @@ class Player:
             while gap := arrival - now:
                 if now and 0 < gap <= _LONGEST_GAP:
                     gap = min(gap, _CLOCK_STEP)
-                    due = _sleep_until(due + gap / _SECOND / rate)
+                    due = _sleep_until(due + gap / SECOND / rate)
                 now += gap
-                self._clock.publish(Clock(clock=Time(sec=now // _SECOND, nanosec=now % _SECOND)))
+                self._clock.publish(Clock(clock=Time(sec=now // SECOND, nanosec=now % SECOND)))
             is_status = self._bag.topics[topic].type_name == STATUS
             self._publishers[topic].publish(upgrade_status(data) if is_status else data)
         for publisher in (self._clock, *self._publishers.values()):

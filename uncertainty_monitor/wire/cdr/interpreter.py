@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.detections import Record
 from uncertainty_monitor.wire.cdr.program import Code, Fault, Scalar
@@ -226,5 +227,5 @@ def replace(program: Record, field: Record, text: Span) -> None:
 @compiled
 def stamp_of(data: Span) -> int:
     """The nanoseconds of the header that a message begins with."""
-    stamp: int = load(data, 0, np.int32) * 1_000_000_000 + load(data, 4, np.uint32)
+    stamp: int = load(data, 0, np.int32) * SECOND + load(data, 4, np.uint32)
     return stamp

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.errors import MalformedMessageError
 from uncertainty_monitor.motion import DriverState
 from uncertainty_monitor.wire.cdr.interpreter import CDR
@@ -19,4 +20,4 @@ def read_driver(data: bytes) -> DriverState:
     if encapsulation != CDR[:2] or len(data) != at + _FIGURES.size:
         raise MalformedMessageError("the message is no DriverState")
     *gaze, drowsiness, load = _FIGURES.unpack_from(data, at)
-    return DriverState(seconds * 1_000_000_000 + nanoseconds, tuple(gaze), drowsiness, load)
+    return DriverState(seconds * SECOND + nanoseconds, tuple(gaze), drowsiness, load)

@@ -10,6 +10,7 @@ from struct import Struct
 import numpy as np
 from numpy.typing import NDArray
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.config.limits import MAX_FIGURE
 from uncertainty_monitor.errors import MalformedMessageError
@@ -64,7 +65,7 @@ def read_transforms(data: bytes) -> list[Transform]:
         if norm and isfinite(norm) and hypot(x, y, z) <= MAX_FIGURE:
             parent, child = _text_at(data, parent_at, TRANSFORMS), _text_at(data, child_at, TRANSFORMS)
             rotation = qx / norm, qy / norm, qz / norm, qw / norm
-            transforms.append(Transform(seconds * 1_000_000_000 + nanoseconds, parent, child, (x, y, z), rotation))
+            transforms.append(Transform(seconds * SECOND + nanoseconds, parent, child, (x, y, z), rotation))
     return transforms
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from struct import Struct
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.status import CauseDetail, Mode, SourceStatus, Status
 from uncertainty_monitor.wire.cdr.interpreter import CDR, PAYLOAD
 
@@ -18,18 +19,17 @@ _DECISION = Struct("<4siIIxB?????xff")
 _RESET, _CODE, _OBJECT = Struct("<?3xI"), Struct("<H2x"), Struct("<QiI")
 _DECISION_KEYS, _SOURCE_KEYS = ("mode", "risk", "speed_limit", "clear_distance"), ("trust", "lag", "invalid")
 _MOST_INVALID = 2**32 - 1
-_NANOSECONDS = 1_000_000_000
 
 
 def encode_header(stamp: int, frame: str) -> bytes:
     """The start of any message with a header, up to its frame's terminator."""
-    return CDR + _STAMP.pack(*divmod(stamp, _NANOSECONDS)) + _last_text(frame)
+    return CDR + _STAMP.pack(*divmod(stamp, SECOND)) + _last_text(frame)
 
 
 def encode_status(status: Status) -> bytes:
     """A MonitorStatus."""
     stamp, mode, ready, latched, risk, limit, trusted, causes, sources, emergency, take_over, shadow = status[:12]
-    seconds, nanoseconds = divmod(stamp, _NANOSECONDS)
+    seconds, nanoseconds = divmod(stamp, SECOND)
     decision = _DECISION.pack(
         CDR, seconds, nanoseconds, 1, mode, ready, latched, emergency, take_over, shadow, risk, limit
     )
@@ -50,8 +50,8 @@ def encode_tail(
     encoded = _RESET.pack(can_reset, len(details))
     for code, source, object_id, since in details:
         encoded += _CODE.pack(code) + _text(source)
-        encoded += bytes(-(start - PAYLOAD + len(encoded)) % 8) + _OBJECT.pack(object_id, *divmod(since, _NANOSECONDS))
-    encoded += _STAMP.pack(*divmod(mode_since, _NANOSECONDS)) + _text(reset_refusal) + _COUNT.pack(len(out_of_service))
+        encoded += bytes(-(start - PAYLOAD + len(encoded)) % 8) + _OBJECT.pack(object_id, *divmod(since, SECOND))
+    encoded += _STAMP.pack(*divmod(mode_since, SECOND)) + _text(reset_refusal) + _COUNT.pack(len(out_of_service))
     return b"".join((encoded, *map(_text, out_of_service[:-1]), *map(_last_text, out_of_service[-1:])))
 
 
@@ -62,7 +62,7 @@ def encode_diagnostics(status: Status, node: str) -> bytes:
     """
     stops = status.mode == Mode.SAFE_STOP and not status.shadow
     values = f"{status.risk:.2f}", f"{status.speed_limit:.2f}", f"{status.clear_distance:.1f}"
-    message = bytearray(CDR + _STAMP.pack(*divmod(status.stamp, _NANOSECONDS)) + _text(""))
+    message = bytearray(CDR + _STAMP.pack(*divmod(status.stamp, SECOND)) + _text(""))
     message += _COUNT.pack(2 + len(status.sources))
     mode = Mode(status.mode).name
     why = "; ".join(status.causes) or mode

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from struct import Struct
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.wire.cdr.interpreter import CDR
 from uncertainty_monitor.wire.messages.encode import encode_header
 
@@ -49,5 +50,5 @@ class TwistCodec:
         """That share of the command, with a new stamp if one is given. A share of 0 is zero, even of NaN."""
         head = self._head if type_name == _STAMPED else CDR
         if type_name == _STAMPED and stamp is not None:
-            head = head[:_STAMP_AT] + _STAMP.pack(*divmod(stamp, 1_000_000_000)) + head[_LENGTH_AT:]
+            head = head[:_STAMP_AT] + _STAMP.pack(*divmod(stamp, SECOND)) + head[_LENGTH_AT:]
         return head + _VELOCITY.pack(*([share * part for part in self._velocity] if share else _ZERO))
