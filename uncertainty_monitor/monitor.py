@@ -14,17 +14,16 @@ from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.belief.records import BELIEF
 from uncertainty_monitor.belief.scene import Scene
 from uncertainty_monitor.belief.synchronizer import Frame
-from uncertainty_monitor.clock import FOREVER, SECOND
-from uncertainty_monitor.config.constants import SILENT_PERIODS, USUAL_PERIOD
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.limits import MAX_TRACKS
 from uncertainty_monitor.config.schema import Config, parse
 from uncertainty_monitor.config.schema import Policy as PolicySettings
 from uncertainty_monitor.detections import DETECTION, Detections
-from uncertainty_monitor.errors import LimitError, MalformedMessageError
+from uncertainty_monitor.errors import MalformedMessageError
 from uncertainty_monitor.motion import Camera, Motion, Plan
-from uncertainty_monitor.policy.causes import Cause
+from uncertainty_monitor.policy.braking import Compliance
 from uncertainty_monitor.policy.clear_distance import misplaced
-from uncertainty_monitor.policy.compliance import Compliance
+from uncertainty_monitor.policy.monitor_faults import MonitorFaults
 from uncertainty_monitor.policy.policy import Policy
 from uncertainty_monitor.policy.view import View, outline
 from uncertainty_monitor.run import Outlet, Run
@@ -35,8 +34,6 @@ __all__ = ["Handler", "Monitor", "Outlet", "Topic", "compile_now"]
 
 #: Takes a serialized message and its arrival time.
 Handler = Callable[[bytes, int], None]
-#: A clock that goes back twice within this many ticks is two clocks, and not a bag that loops.
-_LEAST_RUN = 20
 
 
 class Monitor:
@@ -52,14 +49,12 @@ class Monitor:
         self._config, self._outlet, self._model, self._commanding = config, outlet, model, commanding
         self._wiring, self._frames = Wiring(config), TfBuffer()
         self._cameras: dict[str, Camera] = {}
-        #: What is known from outside, and outlasts a run: by topic, then by source, and of the outputs.
+        #: What is known from outside, and outlasts a run: by topic, and then by source.
         self._silences: dict[str, str] = {}
         self._objections: dict[str, str] = {}
         self._out_of_service: set[str] = set()
-        self._unheard = ""
-        self._broken: dict[str, int] = {}
+        self._faults = MonitorFaults()
         self._now = 0
-        self._ticks_since_jump = _LEAST_RUN
         self._new_policy: Callable[[Config], Policy] = Policy
         self._run = self._new_run()
         self.topics: list[Topic] = list(self._wiring.topics.values())
@@ -123,19 +118,11 @@ class Monitor:
                 for take in takers:
                     take(data, now)
             except MalformedMessageError as error:
-                # A topic that is broken throughout is done without, and must not hold the limit down for good.
-                if not 0 <= now - self._broken.get(topic, -FOREVER) < SECOND:
-                    self._run.policy.taint()
-                self._broken[topic] = now
-                if isinstance(error, LimitError):
-                    self._run.imposed[Cause.PAST_A_LIMIT] = (
-                        Cause.PAST_A_LIMIT.found(topic=topic, why=error),
-                        now + SECOND,
-                    )
+                self._faults.malformed_input(topic, error, now)
             except OSError:
                 raise
             except Exception as error:  # noqa: BLE001 (the monitor outlives its own faults, and reports them)
-                self._run.fail(error, now)
+                self._faults.raised(error, now)
 
         return handle
 
@@ -143,13 +130,12 @@ class Monitor:
         """Let time pass. A time that went back starts a new run."""
         if now < self._now:
             self._start_over(now)
-        self._now, self._ticks_since_jump = now, self._ticks_since_jump + 1
-        if self._ticks_since_jump == _LEAST_RUN:
-            self._run.imposed.pop(Cause.TWO_CLOCKS, None)
+        self._now = now
+        self._faults.tick(now)
         if now:
             self._run.tick(now)
         else:
-            self._impose(Cause.NO_CLOCK, 0)
+            self._run.decide(now, announce=True, diagnose=True)
 
     def explain_silence(self, topic: str, reason: str) -> None:
         """Say why a topic is silent, in words that follow its name, such as "has no publisher"."""
@@ -165,8 +151,8 @@ class Monitor:
 
     def report_unheard(self, why: str) -> None:
         """Say which outputs do not arrive, and why. No reason means that all do."""
-        if why != self._unheard:
-            self._unheard = why
+        if why != self._faults.undelivered:
+            self._faults.set_undelivered(why)
             self._introduce()
 
     def settle_output(self, layout: Layout) -> None:
@@ -189,7 +175,7 @@ class Monitor:
         if self._now:
             for source in self._run.belief.sources:
                 source.admission.excuse()
-            self._run.repeat(Cause.CLOCK_STOPPED.found(seconds=seconds))
+            self._run.repeat(seconds)
         else:
             self.tick(0)
 
@@ -199,11 +185,7 @@ class Monitor:
 
     def stalled(self, seconds: float) -> None:
         """The process did not run for this long. Hand over the queued input next, and then tick."""
-        stall, belief = round(seconds * SECOND), self._run.belief
-        for source in belief.sources:
-            source.delivery.excuse(stall, self._now)
-        until = belief.excused_until = self._now + stall + round(SILENT_PERIODS * USUAL_PERIOD * SECOND)
-        self._run.imposed[Cause.MONITOR_STALLED] = Cause.MONITOR_STALLED.found(seconds=seconds), until
+        self._faults.stalled(seconds, self._run.belief.allow_for_stall(round(seconds * SECOND), self._now))
 
     def reset(self, now: int) -> tuple[bool, str]:
         """Release a latched stop. Returns whether the vehicle is free to move, and why or why not."""
@@ -226,26 +208,19 @@ class Monitor:
 
     def shut_down(self) -> None:
         """Publish the last status, which is a stop."""
-        self._impose(Cause.SHUT_DOWN, FOREVER)
-
-    def _impose(self, cause: Cause, until: int) -> None:
-        self._run.imposed[cause] = cause.found(), until
+        self._faults.shut_down()
         self._run.decide(self._now, announce=True, diagnose=True)
 
     def _new_run(self) -> Run:
-        policy = self._new_policy(self._config)
-        run = Run(self._config, self._model, self._wiring, self._frames, self._outlet, policy)
+        belief, policy = Belief(self._config, self._frames, self._model), self._new_policy(self._config)
+        run = Run(self._config, belief, policy, self._faults, self._wiring, self._outlet)
         run.compliance = Compliance(self._config.vehicle) if self._commanding else None
         return run
 
     def _start_over(self, now: int) -> None:
         self._frames.forget_motion()
         self._run = self._new_run()
-        cause, until = (
-            (Cause.TWO_CLOCKS, FOREVER) if self._ticks_since_jump < _LEAST_RUN else (Cause.NEW_RUN, now + SECOND)
-        )
-        self._run.imposed[cause] = cause.found(), until
-        self._ticks_since_jump = 0
+        self._faults.clock_went_back(now)
         self._introduce()
 
     def _introduce(self) -> None:
@@ -260,9 +235,6 @@ class Monitor:
             source.camera = self._cameras.get(source.settings.camera_info)
             source.delivery.objection = self._objections.get(source.settings.topic, "")
             source.delivery.set_in_service(in_service=source.name not in self._out_of_service)
-        run.imposed.pop(Cause.OUTPUT_UNHEARD, None)
-        if self._unheard:
-            run.imposed[Cause.OUTPUT_UNHEARD] = Cause.OUTPUT_UNHEARD.found(why=self._unheard), FOREVER
         run.belief.reassign()
 
     def _take_objects(self, index: int, reader: ObjectReader, data: bytes, now: int) -> None:

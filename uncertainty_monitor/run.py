@@ -6,18 +6,15 @@ import math
 from typing import Protocol
 
 from uncertainty_monitor.belief.belief import Belief
-from uncertainty_monitor.belief.frames import TfBuffer
-from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.belief.source import Source
 from uncertainty_monitor.belief.synchronizer import Frame
 from uncertainty_monitor.clock import FOREVER, SECOND
-from uncertainty_monitor.config.constants import FEW
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import Detections
-from uncertainty_monitor.policy.causes import Cause, Finding
-from uncertainty_monitor.policy.compliance import Compliance
-from uncertainty_monitor.policy.explanation import Explanation
+from uncertainty_monitor.policy.braking import Compliance
+from uncertainty_monitor.policy.causes import Cause, CauseHistory
 from uncertainty_monitor.policy.faults import Faults
+from uncertainty_monitor.policy.monitor_faults import MonitorFaults
 from uncertainty_monitor.policy.policy import Policy
 from uncertainty_monitor.status import DEFENSIVE, NOMINAL, SAFE_STOP, CauseDetail, SourceStatus, Status
 from uncertainty_monitor.wire import Layout
@@ -26,8 +23,6 @@ from uncertainty_monitor.wiring import Wiring
 HEARTBEAT = SECOND // 20
 #: Autoware takes a diagnostic to be stale after a second.
 _DIAGNOSTICS = 9 * SECOND // 20
-#: An error counts for this long. Errors that keep coming for longer than the second figure stop the vehicle.
-_ERROR_STANDS, _ERRORS_LAST = SECOND // 2, 2 * SECOND
 
 
 class Outlet(Protocol):
@@ -47,13 +42,21 @@ class Run:
     """Carries each frame through belief and policy to the outlet."""
 
     def __init__(
-        self, config: Config, model: Model | None, wiring: Wiring, frames: TfBuffer, outlet: Outlet, policy: Policy
+        self,
+        config: Config,
+        belief: Belief,
+        policy: Policy,
+        own_faults: MonitorFaults,
+        wiring: Wiring,
+        outlet: Outlet,
     ) -> None:
         self._wiring, self._outlet = wiring, outlet
         self._shadow = config.shadow
         self._selects = config.arbitration.method == "select"
-        self.belief, self.policy = Belief(config, frames, model), policy
-        self.faults, self._explanation = Faults(config, self.belief), Explanation()
+        self.belief, self.policy = belief, policy
+        self.faults, self._own_faults = Faults(config, belief), own_faults
+        self._history = CauseHistory()
+        own_faults.start_run(policy)
         #: Set where the vehicle is sent the limit, and so has to keep to it.
         self.compliance: Compliance | None = None
         self._heartbeat = self._diagnostics = self._wake = 0
@@ -61,11 +64,7 @@ class Run:
         self._sources: tuple[SourceStatus, ...] = ()
         self._health: list[tuple[bool, bool]] = []
         self._out_of_service: tuple[str, ...] = ()
-        self._with_nan: set[Source] = set()
         self._last: Status | None = None
-        self._error, self._errors_since, self._error_until = "", 0, 0
-        #: Causes from outside the run, each with the time until which it stands.
-        self.imposed: dict[Cause, tuple[Finding, int]] = {}
         self.due = 0
 
     def take(self, source: Source, detections: Detections, now: int) -> None:
@@ -73,27 +72,17 @@ class Run:
         belief = self.belief
         if source is belief.arbiter.primary and belief.synchronizer.holds(source):
             self.release(now, patient=False)  # The held frame's bytes are about to be replaced.
-        counted = source.voting
+        was_voting = source.voting
         belief.take(source, detections, now)
         if source.delivery.frames_with_nan:
-            self._with_nan.add(source)
-            if counted:
-                self.policy.taint()
+            self._own_faults.frame_with_nan(source, was_voting=was_voting)
         self.release(now)
 
     def reject(self, source: Source, why: str, now: int) -> None:
-        """Take a message that could not be read. It holds the risk and the limit, unless its source is disregarded."""
-        if source.voting:
-            self.policy.taint()
+        """Take a message that could not be read."""
+        self._own_faults.malformed_frame(source)
         self.belief.reject(source, why, now)
         self.release(now)
-
-    def fail(self, error: Exception, now: int) -> None:
-        """The monitor's own code raised."""
-        if now >= self._error_until:
-            self._errors_since = now
-        self._error, self._error_until = f"{type(error).__name__}: {error}"[:200], now + _ERROR_STANDS
-        self.policy.taint()
 
     def release(self, now: int, *, patient: bool = True) -> None:
         """Publish the objects of every frame that is ready, and the status if that makes it urgent."""
@@ -101,7 +90,9 @@ class Run:
         while frame := synchronizer.next(belief.arbiter.primary, now if patient else FOREVER):
             self._publish(frame, now)
             released = True
-        if belief.changes != self._changes or (released and (self.policy.worried or now < self._error_until)):
+        if belief.changes != self._changes or (
+            released and (self.policy.worried or now < self._own_faults.error_until)
+        ):
             self.decide(now)
         self.due = self._wake if self._wake < synchronizer.deadline else synchronizer.deadline
 
@@ -125,8 +116,8 @@ class Run:
         findings = faults.find(now)
         if faults.deadline < self._wake:
             self._wake = faults.deadline
-        if self.imposed or self._with_nan or now < self._error_until:
-            findings += self._own_findings(now)
+        if self._own_faults.pending:
+            findings += self._own_faults.find(now)
         if self.compliance:
             limit = policy.speed_limit if policy.mode is DEFENSIVE else math.inf
             findings += self.compliance.find(limit, abs(belief.speed(now)), policy.objects.binding_gap, now)
@@ -143,33 +134,20 @@ class Run:
         if announce or urgent:
             self._announce(now, diagnose=diagnose or urgent)
 
-    def repeat(self, note: Finding) -> None:
-        """Send the last status again, with a note, while time stands still."""
+    def repeat(self, seconds: float) -> None:
+        """Send the last status again, with a note that the clock has stood still for this long."""
         if last := self._last:
+            note = Cause.CLOCK_STOPPED.found(seconds=seconds)
             detail = CauseDetail(note.cause.code, "", 0, last.stamp)
             status = last._replace(causes=(*last.causes, note.text), details=(*last.details, detail))
             self._outlet.status(status)
             self._outlet.diagnostics(status)
 
-    def _own_findings(self, now: int) -> list[Finding]:
-        self.imposed = {cause: entry for cause, entry in self.imposed.items() if now <= entry[1]}
-        findings = [finding for finding, _ in self.imposed.values()]
-        # What is missing from a frame may be on the path, so it counts until a whole frame comes.
-        self._with_nan = {source for source in self._with_nan if source.voting and source.delivery.frames_with_nan}
-        for source in sorted(self._with_nan, key=lambda source: source.index):
-            self.policy.taint()
-            if source.delivery.frames_with_nan >= FEW:
-                findings.append(Cause.OBJECTS_WITH_NAN.found(source.name))
-        if now < self._error_until:
-            lasting = now - self._errors_since > _ERRORS_LAST
-            findings.append((Cause.MONITOR_BROKEN if lasting else Cause.MONITOR_ERROR).found(error=self._error))
-        return findings
-
     def _announce(self, now: int, *, diagnose: bool) -> None:
         policy, trusted, last = self.policy, self.belief.arbiter.trusted, self._last
         self._sources = self._sources or tuple([source.status() for source in self.belief.sources])
         explained = policy.findings or (last and last.causes)
-        causes, details = self._explanation.of(policy.findings, self._sources, now) if explained else ((), ())
+        causes, details = self._history.explain(policy.findings, self._sources, now) if explained else ((), ())
         status = self._last = Status(
             now,
             policy.mode,
@@ -222,7 +200,7 @@ class Run:
         except OSError:
             raise  # The outlet's trouble, such as a full disk, is its owner's to report.
         except Exception as error:  # noqa: BLE001 (whatever went wrong, the planner must still hear of the objects)
-            self.fail(error, now)
+            self._own_faults.raised(error, now)
             if not sent:
                 self._pass_through(frame, layout, now)
 

@@ -24,7 +24,7 @@ from uncertainty_monitor.config.schema import parse
 from uncertainty_monitor.errors import InputError, MalformedMessageError
 from uncertainty_monitor.estimate import images
 from uncertainty_monitor.monitor import Monitor
-from uncertainty_monitor.run import Run
+from uncertainty_monitor.policy.monitor_faults import MonitorFaults
 from uncertainty_monitor.wire.messages.twist import TwistCodec, twist_types
 
 _MODEL = Path(__file__).parents[1] / "version_1.model.json"
@@ -202,7 +202,7 @@ def _drive(config, fitted, random, spoil=lambda _, seed: seed.data):
     handlers = {name: subject.connect(name, layout(types[name])) for name, *_ in subject.topics if name in types}
     events = sorted((now, topic, seed) for topic in handlers for now, seed in seeds.tape(topic, types[topic]))
     # The monitor outlives its own exceptions. Here they must not pass unseen.
-    with patch.object(Run, "fail", _raise):
+    with patch.object(MonitorFaults, "raised", _raise):
         subject.tick(events[0][0])
         for now, topic, seed in events:
             while subject.due <= now:

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tests.story import SECOND, Drive, Sensor
 from uncertainty_monitor.config.schema import Vehicle
+from uncertainty_monitor.policy.braking import Compliance
 from uncertainty_monitor.policy.causes import Cause
-from uncertainty_monitor.policy.compliance import Compliance
 from uncertainty_monitor.status import DEFENSIVE, SAFE_STOP
 
 STEP = 0.05

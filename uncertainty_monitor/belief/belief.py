@@ -17,6 +17,7 @@ from uncertainty_monitor.belief.synchronizer import Frame, Synchronizer
 from uncertainty_monitor.belief.timing import Clocks
 from uncertainty_monitor.belief.visibility.sight import Sight
 from uncertainty_monitor.clock import FOREVER, SECOND
+from uncertainty_monitor.config.constants import SILENT_PERIODS, USUAL_PERIOD
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import DETECTION, Detections, Records
 from uncertainty_monitor.motion import Plan
@@ -105,6 +106,13 @@ class Belief:
         """Count a message that could not be used against its source."""
         source.delivery.reject(why, now)
         self.reassign()
+
+    def allow_for_stall(self, stall: int, now: int) -> int:
+        """The monitor did not run for a while, so input may be queued. Returns until when that is not late."""
+        for source in self.sources:
+            source.delivery.excuse(stall, now)
+        self.excused_until = now + stall + round(SILENT_PERIODS * USUAL_PERIOD * SECOND)
+        return self.excused_until
 
     def check(self, now: int) -> int:
         """Notice silence, and return when next to look."""

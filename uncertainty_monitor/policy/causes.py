@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
 from uncertainty_monitor.detections import Label
-from uncertainty_monitor.status import Mode
+from uncertainty_monitor.status import CauseDetail, Mode, SourceStatus
 
 #: What a cause calls an object of each class.
 NOUNS = {label: label.name.lower() for label in Label} | {
@@ -112,3 +113,25 @@ class Finding(NamedTuple):
 
 
 _BY_CODE = {cause.code: cause for cause in Cause}
+
+
+class CauseHistory:
+    """Remembers when each cause began."""
+
+    def __init__(self) -> None:
+        self._since: dict[tuple[int, str, int], int] = {}
+
+    def explain(
+        self, findings: Sequence[Finding], sources: Sequence[SourceStatus], now: int
+    ) -> tuple[tuple[str, ...], tuple[CauseDetail, ...]]:
+        """A status's `causes` and `details`. A source's fault comes from its own entry, so that the two agree."""
+        if not findings:
+            self._since.clear()
+            return (), ()
+        unhealthy = (
+            Cause.SOURCE_UNHEALTHY.found(each.name, reason=each.reason) for each in sources if not each.healthy
+        )
+        findings = [*findings, *unhealthy]
+        keys = [(finding.cause.code, finding.source, finding.object_id) for finding in findings]
+        since = self._since = {key: self._since.get(key, now) for key in keys}
+        return tuple([finding.text for finding in findings]), tuple([CauseDetail(*key, since[key]) for key in keys])

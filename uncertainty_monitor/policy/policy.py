@@ -16,10 +16,10 @@ from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.detections import Records
 from uncertainty_monitor.policy.braking import Braking
 from uncertainty_monitor.policy.causes import Cause, Effect, Finding
+from uncertainty_monitor.policy.clear_distance import Objects
 from uncertainty_monitor.policy.driver import Driver
 from uncertainty_monitor.policy.limit import Limit
 from uncertainty_monitor.policy.machine import Modes
-from uncertainty_monitor.policy.objects import Objects
 from uncertainty_monitor.policy.scene import WholeScene
 from uncertainty_monitor.status import DEFENSIVE, NOMINAL, SAFE_STOP
 from uncertainty_monitor.stopping import stoppable_speed, stopping_distance
