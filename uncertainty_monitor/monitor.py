@@ -16,8 +16,7 @@ from uncertainty_monitor.belief.scene import Scene
 from uncertainty_monitor.belief.synchronizer import Frame
 from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.limits import MAX_TRACKS
-from uncertainty_monitor.config.schema import Config, parse
-from uncertainty_monitor.config.schema import Policy as PolicySettings
+from uncertainty_monitor.config.schema import Config, PolicySettings, parse
 from uncertainty_monitor.detections import DETECTION, Detections
 from uncertainty_monitor.errors import MalformedMessageError
 from uncertainty_monitor.motion import Camera, Motion, Plan

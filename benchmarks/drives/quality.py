@@ -18,7 +18,7 @@ from uncertainty_monitor.bags.bag import Bag
 from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.config import params
 from uncertainty_monitor.config.params import resolve
-from uncertainty_monitor.config.schema import Config, Source
+from uncertainty_monitor.config.schema import Config, SourceSettings
 from uncertainty_monitor.detections import Detections
 from uncertainty_monitor.monitor import compile_now
 from uncertainty_monitor.offline.fitting.fit import fit
@@ -86,7 +86,7 @@ def monitor(name: str, bags: Sequence[Path], config: Config, topic: str, model: 
     return [outlet.ready_at for outlet in outlets]
 
 
-def recorded(path: Path, source: Source, topic: str, since: float = 0) -> tuple[Truth, list[Detections]]:
+def recorded(path: Path, source: SourceSettings, topic: str, since: float = 0) -> tuple[Truth, list[Detections]]:
     """A bag's labels, and the frames of one source that arrived after `since`."""
     with Bag(path) as bag:
         name = resolve(source.topic)

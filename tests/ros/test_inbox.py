@@ -31,6 +31,6 @@ def test_a_camera_whose_topic_is_swapped_with_another_is_remapped_once(rig):
     right = rig.node.create_publisher(Image, "/right", 1)
     node = Node("swapped", cli_args=["--ros-args", "-r", "/left:=/right", "-r", "/right:=/left"])
     rig.until(lambda: node.count_publishers("/right"))
-    assert camera.Camera(node, "/left").connect() == "is connected but quiet"
+    assert camera.ImageSubscriber(node, "/left").connect() == "is connected but quiet"
     rig.until(right.get_subscription_count)
     node.destroy_node()

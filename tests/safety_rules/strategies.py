@@ -7,11 +7,11 @@ import numpy as np
 from hypothesis import strategies as st
 
 from tests.story import SECOND, SIZES, SOLID, UNCERTAIN, Drive, Sensor, camera
-from uncertainty_monitor.config.schema import Policy, Vehicle
+from uncertainty_monitor.config.schema import PolicySettings, Vehicle
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.status import Mode
 
-VEHICLE, POLICY = Vehicle(), Policy()
+VEHICLE, POLICY = Vehicle(), PolicySettings()
 HEARTBEAT = 0.05
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from uncertainty_monitor.belief.health.delivery import Fault
+from uncertainty_monitor.belief.health.delivery import DeliveryFault
 from uncertainty_monitor.belief.source import Source
 from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.schema import Arbitration
@@ -31,12 +31,15 @@ class Arbiter:
         """Settle the suppliers, the votes and the primary."""
         self.suppliers = self._suppliers()
         for source in self._sources:
-            newcomer = source.delivery.fault is Fault.PROBATION and not (
+            newcomer = source.delivery.fault is DeliveryFault.PROBATION and not (
                 source.delivery.has_failed or source.content_fault
             )
             source.voting = source.healthy or newcomer
         # With no sound supplier left, doubtful objects are still better than none.
-        for fallback in (lambda source: source.delivering, lambda source: source.delivery.fault is not Fault.SILENT):
+        for fallback in (
+            lambda source: source.delivering,
+            lambda source: source.delivery.fault is not DeliveryFault.SILENT,
+        ):
             if not any(source.voting for source in self.suppliers):
                 for source in self.suppliers:
                     source.voting = source.in_service and fallback(source)

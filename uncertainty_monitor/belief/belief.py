@@ -9,7 +9,7 @@ import numpy as np
 from uncertainty_monitor.belief.arbitration import Arbiter
 from uncertainty_monitor.belief.ego.dead_reckoning import DeadReckoning
 from uncertainty_monitor.belief.frames import TfBuffer, plain
-from uncertainty_monitor.belief.health.delivery import Fault
+from uncertainty_monitor.belief.health.delivery import DeliveryFault
 from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.belief.scene import Scene
 from uncertainty_monitor.belief.source import Source
@@ -81,7 +81,7 @@ class Belief:
         """A source that lives, and has let its frame's time pass, saw nothing."""
         stream, latest, fault = source.stream, source.latest, source.delivery.fault
         overdue = now - source.delivery.heard >= stream.period // 2 + (stream.period if latest and latest.data else 0)
-        if overdue and not source.delivery.objection and fault in (Fault.SILENT, Fault.PROBATION, None):
+        if overdue and not source.delivery.objection and fault in (DeliveryFault.SILENT, DeliveryFault.PROBATION, None):
             source.delivery.take_heartbeat(now)
             frame = latest.frame if latest else self._config.vehicle.frame
             empty = Detections(0, frame, bool(source.in_image), np.empty(0, DETECTION), 0, 0, b"")

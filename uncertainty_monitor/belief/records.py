@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from uncertainty_monitor.detections import Label, Records
 
 
-class Kind(IntEnum):
+class ObjectKind(IntEnum):
     """Classes that detectors confuse with each other, and that are therefore tracked alike."""
 
     OTHER = 0
@@ -35,13 +35,13 @@ class ContentFault(IntEnum):
 
 
 _KINDS = {
-    Kind.VEHICLE: (Label.CAR, Label.TRUCK, Label.BUS, Label.TRAILER),
-    Kind.CYCLE: (Label.MOTORCYCLE, Label.BICYCLE),
-    Kind.PERSON: (Label.PEDESTRIAN,),
+    ObjectKind.VEHICLE: (Label.CAR, Label.TRUCK, Label.BUS, Label.TRAILER),
+    ObjectKind.CYCLE: (Label.MOTORCYCLE, Label.BICYCLE),
+    ObjectKind.PERSON: (Label.PEDESTRIAN,),
 }
-#: Each Label's Kind.
-KIND_OF = np.array([next((kind for kind in _KINDS if label in _KINDS[kind]), Kind.OTHER) for label in Label])
-KINDS, CONTENT_FAULTS = len(Kind), len(ContentFault)
+#: Each Label's ObjectKind.
+KIND_OF = np.array([next((kind for kind in _KINDS if label in _KINDS[kind]), ObjectKind.OTHER) for label in Label])
+KINDS, CONTENT_FAULTS = len(ObjectKind), len(ContentFault)
 #: A track's life cycle.
 TENTATIVE, CONFIRMED, COASTING, LOST = range(4)
 #: A source's `visibility` of a track.
@@ -142,7 +142,7 @@ SOURCE = record(
     # sees, which is NaN while it has nothing to go by.
     "predicted_failure uncertainty",
     # `labels` has a bit for each Label that it looks for, and is 0 if that is not configured. `kinds` has one for each
-    # Kind of them, and `kinds_seen` for each that it has detected in an image. `ground` is the space of the 3D tracks
+    # ObjectKind of them, and `kinds_seen` for each that it has detected in an image. `ground` is the space of the 3D tracks
     # that it has a say on: its own `space`, or for a camera the one that it can project, or -1.
     "sensor labels kinds kinds_seen space ground frame detections fault",
     # `supplies`: its objects can go to the planner. `watching`: it is sound, fresh and placed on the vehicle.
@@ -154,13 +154,13 @@ SOURCE = record(
     projection=(3, 4),
     # The path in its image, as shares of the size: left, top, right, bottom.
     region=(4,),
-    # By Kind and at each of KNOTS: the log-odds that its detection is real.
+    # By ObjectKind and at each of KNOTS: the log-odds that its detection is real.
     calibration=(KINDS, len(KNOTS)),
-    # The farthest steady detection in each sector, that with the gaps filled, and the farthest of each Kind.
+    # The farthest steady detection in each sector, that with the gaps filled, and the farthest of each ObjectKind.
     reach=(SECTORS,),
     coverage=(SECTORS,),
     kind_reach=(KINDS,),
-    # By Kind and visibility: objects that others vouched for, and those of them that it detected.
+    # By ObjectKind and visibility: objects that others vouched for, and those of them that it detected.
     chances=(KINDS, 3),
     hits=(KINDS, 3),
     # The log-likelihood ratio of a miss that follows from those.

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from uncertainty_monitor.belief.health.admission import Admission
-from uncertainty_monitor.belief.health.delivery import Delivery, Fault
+from uncertainty_monitor.belief.health.delivery import Delivery, DeliveryFault
 from uncertainty_monitor.belief.health.predicted_failure import PredictedFailure
 from uncertainty_monitor.belief.records import ContentFault
 from uncertainty_monitor.belief.timing import Clocks, Stream
 from uncertainty_monitor.clock import SECOND
-from uncertainty_monitor.config import schema
+from uncertainty_monitor.config.schema import SourceSettings
 from uncertainty_monitor.detections import Detections
 from uncertainty_monitor.motion import Camera
 from uncertainty_monitor.status import SourceStatus
@@ -31,7 +31,7 @@ _REASONS = {
 class Source:
     """A source's identity, rhythm and health."""
 
-    def __init__(self, index: int, name: str, settings: schema.Source, clocks: Clocks) -> None:
+    def __init__(self, index: int, name: str, settings: SourceSettings, clocks: Clocks) -> None:
         self.index, self.name, self.settings = index, name, settings
         self.admission, self.stream = Admission(), Stream(clocks)
         self.delivery = Delivery(settings, self.stream)
@@ -61,12 +61,12 @@ class Source:
     @property
     def delivering(self) -> bool:
         """Whether its last message was sound and is recent."""
-        return self.delivery.fault is None or self.delivery.fault is Fault.PROBATION
+        return self.delivery.fault is None or self.delivery.fault is DeliveryFault.PROBATION
 
     @property
     def in_service(self) -> bool:
         """Whether no operator has taken it out."""
-        return self.delivery.fault is not Fault.OUT_OF_SERVICE
+        return self.delivery.fault is not DeliveryFault.OUT_OF_SERVICE
 
     @property
     def reason(self) -> str:

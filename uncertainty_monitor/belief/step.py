@@ -15,7 +15,7 @@ from uncertainty_monitor.belief.existence.life_cycle import demote, lookahead, p
 from uncertainty_monitor.belief.geometry import basis, half_extents, in_region, into, out_of, vehicle_pose
 from uncertainty_monitor.belief.health.cross_check import cross_check
 from uncertainty_monitor.belief.health.scores import update_scores
-from uncertainty_monitor.belief.records import COASTING, CONFIRMED, LOST, NEVER, Kind, State
+from uncertainty_monitor.belief.records import COASTING, CONFIRMED, LOST, NEVER, ObjectKind, State
 from uncertainty_monitor.belief.tracking.duplicates import mark_duplicates
 from uncertainty_monitor.belief.tracking.fusion import published_objects
 from uncertainty_monitor.belief.tracking.tracker import is_standing, reshape
@@ -130,12 +130,12 @@ def _note_nearness(track: Record, scene: Record) -> None:
     if track.along >= 0:
         clearance += min(speed_away(track), 0.0) * max(lookahead(track.kind) - (scene.time - track.seen), 0.0)
     track.near = clearance < fringe and 0 <= track.along < scene.bumper + scene.near_length + deep
-    in_the_way = track.along >= 0 and clearance < (0.0 if track.kind == Kind.VEHICLE.value else fringe)
+    in_the_way = track.along >= 0 and clearance < (0.0 if track.kind == ObjectKind.VEHICLE.value else fringe)
     # Without the vehicle's motion nothing shows that a lost object has been passed, so it is forgotten in time.
     remembered = track.phase == LOST and track.near_at > NEVER and scene.has_motion
     # A missed vehicle's prediction leaves its lane in a bend, so it counts by where it was last seen.
     known = track.phase == CONFIRMED or (
-        track.phase == COASTING and (track.kind != Kind.VEHICLE.value or is_standing(track))
+        track.phase == COASTING and (track.kind != ObjectKind.VEHICLE.value or is_standing(track))
     )
     # The path may turn onto a person who was lost beside it.
     known |= stays(track, scene) and clearance < -scene.margin

@@ -69,7 +69,7 @@ class Group(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class Source(Group):
+class SourceSettings(Group):
     """One perception module."""
 
     topic: RosName = Field(min_length=1, description="Its detections. The type is found from the graph or the bag.")
@@ -109,7 +109,7 @@ class Source(Group):
     failure_threshold: Number = number(0.8, "", "Its own predicted failure from which it is distrusted.", gt=0, lt=1)
 
     @model_validator(mode="after")
-    def _has_a_region(self) -> Source:
+    def _has_a_region(self) -> SourceSettings:
         left, top, right, bottom = self.path_region
         if left >= right or top >= bottom:
             raise ValueError("path_region is empty. Give left, top, right and bottom, as shares of the image's size")
@@ -169,7 +169,7 @@ class Arbitration(Group):
     trust_dwell: Number = number(0.5, "s", "How long it must keep that lead.", ge=0)
 
 
-class Policy(Group):
+class PolicySettings(Group):
     """When to slow down, when to stop, and when to recover."""
 
     defensive_threshold: Number = number(
@@ -206,7 +206,7 @@ class Policy(Group):
     limit_rise_rate: Number = number(1.5, "m/s²", "How fast the limit recovers.", gt=0)
 
     @model_validator(mode="after")
-    def _has_hysteresis(self) -> Policy:
+    def _has_hysteresis(self) -> PolicySettings:
         for lower, upper in (
             ("nominal_threshold", "defensive_threshold"),
             ("scene_clear_threshold", "scene_threshold"),
@@ -216,7 +216,7 @@ class Policy(Group):
         return self
 
 
-class Driver(Group):
+class DriverSettings(Group):
     """The driver, for assisted driving. In DEFENSIVE they are asked to take over."""
 
     topic: RosName = Field(
@@ -256,7 +256,7 @@ class Twist(Group):
 class Config(Group):
     """All parameters. The node and the commands read the same ones."""
 
-    sources: dict[str, Source] = Field(min_length=1, max_length=MAX_SOURCES)
+    sources: dict[str, SourceSettings] = Field(min_length=1, max_length=MAX_SOURCES)
     model: str = Field(
         default="", description="The file that `calibrate` wrote. A relative path starts at this file's folder."
     )
@@ -268,8 +268,8 @@ class Config(Group):
     trajectory: Trajectory = Trajectory()
     vehicle: Vehicle = Vehicle()
     arbitration: Arbitration = Arbitration()
-    policy: Policy = Policy()
-    driver: Driver = Driver()
+    policy: PolicySettings = PolicySettings()
+    driver: DriverSettings = DriverSettings()
     autoware: Autoware = Autoware()
     nav2: Nav2 = Nav2()
     twist: Twist = Twist()
@@ -285,7 +285,7 @@ class Config(Group):
 
 
 def _homes() -> dict[str, str]:
-    groups = {name: type(field.default) for name, field in Config.model_fields.items()} | {"a source": Source}
+    groups = {name: type(field.default) for name, field in Config.model_fields.items()} | {"a source": SourceSettings}
     members = {name: group.model_fields for name, group in groups.items() if issubclass(group, Group)}
     return {leaf: " or ".join(name for name in members if leaf in members[name]) for leaf in chain(*members.values())}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from uncertainty_monitor.clock import SECOND
-from uncertainty_monitor.config import schema
+from uncertainty_monitor.config.schema import DriverSettings
 from uncertainty_monitor.motion import DriverState
 
 #: Of the gaze regions, the road and the mirror are part of driving.
@@ -17,7 +17,7 @@ _WHOLE = 1.02
 class Driver:
     """Silence, nonsense and an unsure driver monitor all count as inattention."""
 
-    def __init__(self, settings: schema.Driver) -> None:
+    def __init__(self, settings: DriverSettings) -> None:
         self._settings = settings
         self._attention = 0.0
         self._heard = self._stamp = 0

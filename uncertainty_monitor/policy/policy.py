@@ -10,9 +10,8 @@ from operator import attrgetter
 
 from uncertainty_monitor.belief.visibility.sight import Sight
 from uncertainty_monitor.clock import SECOND
-from uncertainty_monitor.config import schema as parameters
 from uncertainty_monitor.config.constants import REST
-from uncertainty_monitor.config.schema import Config
+from uncertainty_monitor.config.schema import Config, PolicySettings
 from uncertainty_monitor.detections import Records
 from uncertainty_monitor.policy.braking import Braking
 from uncertainty_monitor.policy.causes import Cause, Effect, Finding
@@ -71,7 +70,7 @@ class Policy:
         """Whether `reset` would release a stop, or a hold at rest."""
         return self._held or (self.mode is SAFE_STOP and not self.refusal())
 
-    def retune(self, settings: parameters.Policy) -> None:
+    def retune(self, settings: PolicySettings) -> None:
         """Go on with other settings. A latch that holds keeps holding."""
         self._settings = self._limit.settings = self._scene.settings = self.objects.settings = settings
         self._modes.dwell = round(settings.recovery_dwell * SECOND)

@@ -15,7 +15,7 @@ from rclpy.parameter import Parameter
 
 from uncertainty_monitor.clips.settings import Settings as RecorderSettings
 from uncertainty_monitor.config.params import check, given_to, unit_of
-from uncertainty_monitor.config.schema import HOMES, Config, Group, Policy, is_ours, parse, validate
+from uncertainty_monitor.config.schema import HOMES, Config, Group, PolicySettings, is_ours, parse, validate
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.node_settings import NodeSettings
 
@@ -24,7 +24,7 @@ _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
 class _Tunable(Group):
-    policy: Policy
+    policy: PolicySettings
 
 
 def configure(node: Node) -> Config:
@@ -74,7 +74,7 @@ def configure_recorder(node: Node) -> tuple[RecorderSettings, Config]:
     return settings, parse(given, _folder_of(str(given.get("model"))))
 
 
-def allow_retuning(node: Node, retune: Callable[[Policy], None]) -> None:
+def allow_retuning(node: Node, retune: Callable[[PolicySettings], None]) -> None:
     """Pass on each sound change to `policy.*`, and refuse all others with the reason.
 
     Both of the services that set parameters call `set_parameters_atomically`. A callback would come only after rclpy's
@@ -98,8 +98,8 @@ def allow_retuning(node: Node, retune: Callable[[Policy], None]) -> None:
     node.set_parameters_atomically = change
 
 
-def _policy_after(node: Node, changes: Sequence[Parameter]) -> Policy:
-    values = {_LIVE + name: node.get_parameter(_LIVE + name).value for name in Policy.model_fields}
+def _policy_after(node: Node, changes: Sequence[Parameter]) -> PolicySettings:
+    values = {_LIVE + name: node.get_parameter(_LIVE + name).value for name in PolicySettings.model_fields}
     for change in changes:
         if not change.name.startswith(_LIVE):
             reason = _fixed(change.name) if node.has_parameter(change.name) else f"unknown parameter {change.name}"

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from uncertainty_monitor.belief.health.delivery import Fault
+from uncertainty_monitor.belief.health.delivery import DeliveryFault
 from uncertainty_monitor.belief.records import ContentFault
 from uncertainty_monitor.belief.source import Source
 from uncertainty_monitor.belief.timing import Clocks
@@ -22,7 +22,7 @@ class Lidar:
     """A source that is fed by hand. Times are in milliseconds."""
 
     def __init__(self, frames=5, **settings):
-        self.source = Source(0, "lidar", schema.Source(topic="/lidar", **settings), Clocks())
+        self.source = Source(0, "lidar", schema.SourceSettings(topic="/lidar", **settings), Clocks())
         self.delivery, self.stream, self.now = self.source.delivery, self.source.stream, 100_000
         for _ in range(frames):
             self.send()
@@ -47,7 +47,11 @@ def test_a_source_starts_silent_and_is_healthy_after_its_probation():
     assert source.status() == ("lidar", False, 0, "silent: /lidar has sent nothing", 0, 0)
     assert not any((source.delivering, source.voting, source.has_been_healthy, lidar.delivery.has_failed))
     assert lidar.delivery.silent_at == FOREVER
-    assert [lidar.send(), lidar.send(after=399), source.delivering] == [Fault.PROBATION, Fault.PROBATION, True]
+    assert [lidar.send(), lidar.send(after=399), source.delivering] == [
+        DeliveryFault.PROBATION,
+        DeliveryFault.PROBATION,
+        True,
+    ]
     assert source.reason == "on probation: sound for less than 0.4 s"
     assert [lidar.send(after=1), source.delivering, source.status()] == [None, True, ("lidar", True, 1, "", 0, 0)]
 
@@ -60,7 +64,7 @@ def test_one_malformed_message_is_counted_and_costs_a_whole_probation():
     assert lidar.source.status() == ("lidar", False, 0, "invalid: cut short", 0, 1)
     assert (lidar.delivery.has_failed, lidar.source.has_been_healthy, lidar.source.delivering) == (True, True, False)
     assert (lidar.left(lidar.delivery.silent_at), lidar.left(lidar.delivery.stop_at)) == (250, 400)
-    assert [lidar.send() for _ in range(5)] == [*[Fault.PROBATION] * 4, None]
+    assert [lidar.send() for _ in range(5)] == [*[DeliveryFault.PROBATION] * 4, None]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +93,12 @@ def test_what_the_transport_knows_explains_a_silence_and_no_other_fault():
 
 @pytest.mark.parametrize(
     ("age", "stale", "fault"),
-    [(1000, False, None), (1001, False, Fault.LATE), (999, True, Fault.FROZEN), (1000, True, Fault.LATE)],
+    [
+        (1000, False, None),
+        (1001, False, DeliveryFault.LATE),
+        (999, True, DeliveryFault.FROZEN),
+        (1000, True, DeliveryFault.LATE),
+    ],
 )
 def test_a_frame_must_be_new_and_within_the_lag(age, stale, fault):
     assert Lidar().send(age=age, stale=stale) is fault
@@ -99,7 +108,7 @@ def test_the_monitors_stall_is_excused_in_full_but_only_for_half_a_second_after_
     lidar = Lidar()
     lidar.delivery.excuse(2000 * MS, lidar.now * MS)
     assert (lidar.left(lidar.delivery.silent_at), lidar.left(lidar.delivery.stop_at)) == (2250, 2250)
-    assert [lidar.send(after=2499, age=3000), lidar.send(after=1, age=3000)] == [None, Fault.LATE]
+    assert [lidar.send(after=2499, age=3000), lidar.send(after=1, age=3000)] == [None, DeliveryFault.LATE]
 
 
 @pytest.mark.parametrize(
@@ -137,7 +146,7 @@ def test_heartbeats_count_as_sound_and_empty_frames():
 
 @pytest.mark.parametrize(
     ("rows", "after", "driven", "fault"),
-    [(1, 400, 0.6, Fault.FROZEN), (1, 399, 9, None), (1, 9000, 0.5, None), (0, 9000, 9, None)],
+    [(1, 400, 0.6, DeliveryFault.FROZEN), (1, 399, 9, None), (1, 9000, 0.5, None), (0, 9000, 9, None)],
 )
 @pytest.mark.parametrize("distance", [0, 70])
 def test_objects_that_repeat_exactly_are_frozen_once_the_vehicle_has_moved(distance, rows, after, driven, fault):
@@ -152,7 +161,7 @@ def test_objects_that_repeat_exactly_are_frozen_once_the_vehicle_has_moved(dista
 def test_with_no_odometry_only_a_source_that_used_to_change_in_every_frame_can_freeze(frames, gap, frozen):
     lidar = Lidar(frames)
     lidar.send(digest=7, after=gap)
-    assert (lidar.send(digest=7, after=400) is Fault.FROZEN) == frozen
+    assert (lidar.send(digest=7, after=400) is DeliveryFault.FROZEN) == frozen
 
 
 def test_trust_is_certainty_times_reliability_and_an_empty_frame_does_not_restore_it():
@@ -181,4 +190,4 @@ def test_the_lag_in_the_status_includes_the_clocks_offset():
 def test_odometry_that_starts_while_a_source_repeats_itself_counts_from_zero():
     lidar = Lidar()
     lidar.send(digest=7)
-    assert lidar.send(digest=7, after=400, driven=0.6) is Fault.FROZEN
+    assert lidar.send(digest=7, after=400, driven=0.6) is DeliveryFault.FROZEN

@@ -6,7 +6,7 @@ import pytest
 
 from tests.offline.recordings import MISCALIBRATED
 from uncertainty_monitor.bags.bag import Bag
-from uncertainty_monitor.config.schema import Policy
+from uncertainty_monitor.config.schema import PolicySettings
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.offline.batch.fleet import Fleet
 from uncertainty_monitor.offline.inject.injection import Injection
@@ -53,7 +53,7 @@ def tuned(bags, goal, config=CONFIG):
 
 @pytest.mark.parametrize("threshold", [0.1, 0.3, 0.9])
 def test_a_tape_gives_the_very_modes_that_a_replay_does_with_any_policy(bags, threshold):
-    policy = Policy(defensive_threshold=threshold, nominal_threshold=threshold / 2, recovery_dwell=0.2)
+    policy = PolicySettings(defensive_threshold=threshold, nominal_threshold=threshold / 2, recovery_dwell=0.2)
     config, faults = CONFIG.model_copy(update={"policy": policy}), [Injection("silent", "all", 4, 1)]
     replayed, recording = Modes(), Recording(CONFIG)
     with Bag(bags[0]) as bag:
@@ -104,15 +104,15 @@ def trade(*costs):
 
 
 def test_the_search_spends_the_availability_but_keeps_a_margin_where_drives_differ():
-    alike, unlike = (search(Policy(), trade(*costs), 0.9, 80) for costs in ((0.2,) * 4, (0.1, 0.3) * 2))
+    alike, unlike = (search(PolicySettings(), trade(*costs), 0.9, 80) for costs in ((0.2,) * 4, (0.1, 0.3) * 2))
     assert 0.9 <= best(alike, 0.9).overall.availability < 0.91
     assert best(unlike, 0.9).overall.availability > 0.94
     assert (np.diff([(trial.overall.availability, trial.overall.unwarned) for trial in front(alike)], axis=0) > 0).all()
 
 
 def test_without_evidence_for_a_change_the_policy_stays():
-    trials = search(Policy(), lambda policies: [[Outcome(100, 100)] for _ in policies], 0.9, 20)
-    assert best(trials, 0.9).policy == Policy()
+    trials = search(PolicySettings(), lambda policies: [[Outcome(100, 100)] for _ in policies], 0.9, 20)
+    assert best(trials, 0.9).policy == PolicySettings()
 
 
 @pytest.mark.parametrize(("risk", "drives"), [(0.05, 59), (0.01, 299)])
@@ -144,11 +144,11 @@ def test_neither_a_copy_nor_a_parked_bag_counts_towards_the_bound(bags, tmp_path
 
 
 def test_availability_is_not_bought_by_switching_the_check_off(bags):
-    wary = relaxed().model_copy(update={"policy": Policy(defensive_threshold=0.02, nominal_threshold=0.01)})
+    wary = relaxed().model_copy(update={"policy": PolicySettings(defensive_threshold=0.02, nominal_threshold=0.01)})
     with pytest.raises(InputError, match="only by switching off the check"):
         tuned(bags, Goal(0.9, TRUTH_TOPIC, 2), wary)
 
 
 def relaxed():
-    policy = Policy(defensive_threshold=1, nominal_threshold=0.95, object_threshold=0.5, fringe=1)
+    policy = PolicySettings(defensive_threshold=1, nominal_threshold=0.95, object_threshold=0.5, fringe=1)
     return CONFIG.model_copy(update={"sources": {"lidar": CONFIG.sources["lidar"]}, "policy": policy})

@@ -5,7 +5,7 @@ import pytest
 
 from tests.ros.rig import GIVE_UP, NODE, Drive
 from tests.ros.test_parameters import in_force
-from uncertainty_monitor.config.schema import Policy
+from uncertainty_monitor.config.schema import PolicySettings
 from uncertainty_monitor.status import Mode
 
 pytest.importorskip("rclpy")
@@ -32,7 +32,7 @@ def set_together(rig, values):
 def test_the_policy_changes_live_but_a_bad_value_changes_nothing_and_no_change_releases_a_latch(rig):
     drive = Drive(rig)
     drive.until_mode(Mode.NOMINAL)
-    names = [f"policy.{name}" for name in Policy.model_fields]
+    names = [f"policy.{name}" for name in PolicySettings.model_fields]
     answer = rig.call(DescribeParameters, "describe_parameters", names=[*names, "vehicle.width"])
     described = {each.name: each for each in answer.descriptors}
     assert [name for name, each in described.items() if each.read_only] == ["vehicle.width"]

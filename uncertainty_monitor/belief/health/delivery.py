@@ -17,7 +17,7 @@ from uncertainty_monitor.config.constants import (
     SILENT_PERIODS,
     USUAL_PERIOD,
 )
-from uncertainty_monitor.config.schema import Source
+from uncertainty_monitor.config.schema import SourceSettings
 from uncertainty_monitor.detections import Defect, Detections
 
 _PROBATION, _LEAST_TIMEOUT = round(PROBATION * SECOND), round(SILENT_PERIODS * USUAL_PERIOD * SECOND)
@@ -31,7 +31,7 @@ _DEFECTS = {
 }
 
 
-class Fault(Enum):
+class DeliveryFault(Enum):
     """Each way for a source to be unhealthy, and how the status words it."""
 
     SILENT = "silent: {topic} {why}"
@@ -45,7 +45,7 @@ class Fault(Enum):
 class Delivery:
     """One source's timing and validity. A fault shows at once, and ends after a probation."""
 
-    def __init__(self, config: Source, stream: Stream) -> None:
+    def __init__(self, config: SourceSettings, stream: Stream) -> None:
         self._config, self._stream = config, stream
         self._timeout, self._max_lag = round(config.timeout * SECOND), round(config.max_lag * SECOND)
         self._silence = "has sent nothing"
@@ -67,8 +67,8 @@ class Delivery:
         self.has_failed = False
         #: What the transport holds against its messages, however sound they look.
         self.objection = ""
-        self.fault: Fault | None = Fault.SILENT
-        self.reason = Fault.SILENT.value.format(topic=config.topic, why=self._silence)
+        self.fault: DeliveryFault | None = DeliveryFault.SILENT
+        self.reason = DeliveryFault.SILENT.value.format(topic=config.topic, why=self._silence)
 
     @property
     def stop_at(self) -> int:
@@ -83,20 +83,20 @@ class Delivery:
     def fall_silent(self) -> None:
         """Nothing arrived in time."""
         self.silent_at = FOREVER
-        self._fail(Fault.SILENT, topic=self._config.topic, why=self._silence)
+        self._fail(DeliveryFault.SILENT, topic=self._config.topic, why=self._silence)
 
     def explain_silence(self, why: str) -> None:
         """Take what the transport knows about a silent topic."""
         self._silence = why
-        if self.fault is Fault.SILENT:
-            self.reason = Fault.SILENT.value.format(topic=self._config.topic, why=why)
+        if self.fault is DeliveryFault.SILENT:
+            self.reason = DeliveryFault.SILENT.value.format(topic=self._config.topic, why=why)
 
     def set_in_service(self, *, in_service: bool) -> None:
         """Take it out, or put it back to wait for its next message and a probation."""
         if not in_service:
             self.silent_at = FOREVER
-            self._fail(Fault.OUT_OF_SERVICE)
-        elif self.fault is Fault.OUT_OF_SERVICE:
+            self._fail(DeliveryFault.OUT_OF_SERVICE)
+        elif self.fault is DeliveryFault.OUT_OF_SERVICE:
             self.fall_silent()
 
     def excuse(self, stall: int, now: int) -> None:
@@ -104,7 +104,7 @@ class Delivery:
 
         A source that has sent nothing sound since the last stall is not waited for again.
         """
-        if self.last_sound > self._stalled_at and now < self.stop_at and self.fault is not Fault.OUT_OF_SERVICE:
+        if self.last_sound > self._stalled_at and now < self.stop_at and self.fault is not DeliveryFault.OUT_OF_SERVICE:
             self._queued_until = now + stall + _LEAST_TIMEOUT
             self.silent_at = max(self.silent_at, self._queued_until)
         self._stalled_at = now
@@ -114,7 +114,7 @@ class Delivery:
         """Count a message that could not be read."""
         self._hear(now)
         self.invalid += 1
-        self._fail(Fault.INVALID, why=why)
+        self._fail(DeliveryFault.INVALID, why=why)
 
     def take(self, frame: Detections, time: int | None, now: int, ego: DeadReckoning) -> None:
         """Judge a frame that the stream placed at `time`."""
@@ -126,15 +126,17 @@ class Delivery:
             age += behind if 0 < behind < OLDEST_STAMP * SECOND else 0
         defect = self._defect(frame) if frame.defects or self.frames_with_nan else None
         if self.objection:
-            self._fail(Fault.INVALID, why=f"{self._config.topic} {self.objection}")
+            self._fail(DeliveryFault.INVALID, why=f"{self._config.topic} {self.objection}")
         elif time is None and age < self._max_lag:
-            self._fail(Fault.FROZEN, why="its stamp does not advance")
+            self._fail(DeliveryFault.FROZEN, why="its stamp does not advance")
         elif time is None or age > self._max_lag:
-            self._fail(Fault.LATE, seconds=age / SECOND)
+            self._fail(DeliveryFault.LATE, seconds=age / SECOND)
         elif defect:
-            self._fail(Fault.INVALID, why=f"{frame.defects} of {len(frame.rows)} detections have {_DEFECTS[defect]}")
+            self._fail(
+                DeliveryFault.INVALID, why=f"{frame.defects} of {len(frame.rows)} detections have {_DEFECTS[defect]}"
+            )
         elif self._repeats(frame, time, ego.distance if now < ego.fresh_until else None):
-            self._fail(Fault.FROZEN, why="its detections repeat exactly, under new stamps")
+            self._fail(DeliveryFault.FROZEN, why="its detections repeat exactly, under new stamps")
         else:
             self.last_sound = now
             if self.fault:
@@ -186,13 +188,13 @@ class Delivery:
         moved = self._changes > FEW if driven is None else driven - self._changed_distance > 2 * POSITION_NOISE
         return moved and time - self._changed_at >= self._config.frozen_after * SECOND
 
-    def _fail(self, fault: Fault, **details: object) -> None:
+    def _fail(self, fault: DeliveryFault, **details: object) -> None:
         self.fault, self.reason = fault, fault.value.format(**details)
         self._sound_since, self.has_failed = None, True
 
     def _recover(self, now: int) -> None:
         if self._sound_since is None:
             self._sound_since = now
-            self.fault, self.reason = Fault.PROBATION, Fault.PROBATION.value.format(seconds=PROBATION)
+            self.fault, self.reason = DeliveryFault.PROBATION, DeliveryFault.PROBATION.value.format(seconds=PROBATION)
         elif now - self._sound_since >= _PROBATION:
             self.fault, self.reason = None, ""

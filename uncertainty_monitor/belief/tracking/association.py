@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_monitor.belief.geometry import overlap_ratio
-from uncertainty_monitor.belief.records import KIND_OF, KINDS, Kind, record
+from uncertainty_monitor.belief.records import KIND_OF, KINDS, ObjectKind, record
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.config.constants import ASSOCIATION_PENALTY
 from uncertainty_monitor.detections import Record, Records
@@ -20,8 +20,10 @@ Indices = NDArray[np.int64]
 TARGET = record("x y length width cos_yaw sin_yaw along across handicap full_score", "kind track")
 #: The cost of pairing two Kinds, in their order. A person beside a car is never that car.
 CONFUSION = ASSOCIATION_PENALTY * (1 - np.eye(KINDS))
-CONFUSION[Kind.VEHICLE, Kind.CYCLE] = CONFUSION[Kind.CYCLE, Kind.VEHICLE] = 1 - ASSOCIATION_PENALTY
-CONFUSION[Kind.VEHICLE, Kind.PERSON] = CONFUSION[Kind.PERSON, Kind.VEHICLE] = np.inf
+CONFUSION[ObjectKind.VEHICLE, ObjectKind.CYCLE] = CONFUSION[ObjectKind.CYCLE, ObjectKind.VEHICLE] = (
+    1 - ASSOCIATION_PENALTY
+)
+CONFUSION[ObjectKind.VEHICLE, ObjectKind.PERSON] = CONFUSION[ObjectKind.PERSON, ObjectKind.VEHICLE] = np.inf
 
 
 @compiled

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from uncertainty_monitor.belief.geometry import basis, mounted, out_of, position_at
-from uncertainty_monitor.belief.records import COASTING, KIND_OF, NEVER, OUT_OF_VIEW, TENTATIVE, Kind, State
+from uncertainty_monitor.belief.records import COASTING, KIND_OF, NEVER, OUT_OF_VIEW, TENTATIVE, ObjectKind, State
 from uncertainty_monitor.belief.tracking.association import TARGET, associate
 from uncertainty_monitor.belief.tracking.duplicates import drop_repeats
 from uncertainty_monitor.belief.tracking.kalman import correct, initiate, unit, variance_at
@@ -148,7 +148,7 @@ def _targets(state: State, source: Record, rows: Records) -> Records:
         missed = track.phase >= COASTING
         variance = track.position_variance if missed and is_standing(track) else variance_at(track, source.time)
         slack = math.sqrt(variance + stated / unit(track) ** 2) * (
-            1 if missed and track.kind == Kind.PERSON.value else 2
+            1 if missed and track.kind == ObjectKind.PERSON.value else 2
         )
         target.full_score = source.usual_score * missed
         if track.in_image:

@@ -25,9 +25,9 @@ def foresee(
 ) -> None:
     """Train a model that predicts from the image alone that the detector is failing. It needs no labels."""
     from uncertainty_monitor.cli.terminal.display import progress_of
-    from uncertainty_monitor.config.schema import Source
+    from uncertainty_monitor.config.schema import SourceSettings
 
-    settings, threshold = settings_of(context), Source.model_fields["failure_threshold"].default
+    settings, threshold = settings_of(context), SourceSettings.model_fields["failure_threshold"].default
     with needing("estimate"), progress_of("Degrading") as progress:
         from uncertainty_monitor.estimate.failure.training import LEAST_FRAMES
         from uncertainty_monitor.offline.images import failure as offline

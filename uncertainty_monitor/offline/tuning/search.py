@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import optuna
 
-from uncertainty_monitor.config.schema import Policy
+from uncertainty_monitor.config.schema import PolicySettings
 from uncertainty_monitor.offline.tuning.tape import Outcome, total
 
 #: Each policy's outcome on each drive.
-Trying = Callable[[Sequence[Policy]], list[list[Outcome]]]
+Trying = Callable[[Sequence[PolicySettings]], list[list[Outcome]]]
 #: Trials are asked for this many at a time, however many cores there are, so that the result is the same everywhere.
 _BATCH = 20
 #: The share of the trials that is drawn at random, which is what maps out the curve.
@@ -26,14 +26,14 @@ _LEAST_FRINGE, _WIDEST_FRINGE = 1.0, 5.0
 class Trial(NamedTuple):
     """A policy, and what it made of each drive and of all together."""
 
-    policy: Policy
+    policy: PolicySettings
     drives: list[Outcome]
     overall: Outcome
     #: The availability that 19 of 20 new drives should reach.
     assured: float
 
 
-def search(given: Policy, trying: Trying, availability: float, count: int) -> list[Trial]:
+def search(given: PolicySettings, trying: Trying, availability: float, count: int) -> list[Trial]:
     """`count` trials. The first is of the given policy, and the second of the least cautious one."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(n_startup_trials=int(_EXPLORING * count), seed=0)
@@ -43,7 +43,7 @@ def search(given: Policy, trying: Trying, availability: float, count: int) -> li
     first = [given, given.model_copy(update=boldest)]
     outcomes = trying(first)
 
-    def judged(policies: Sequence[Policy], tried: list[list[Outcome]]) -> list[Trial]:
+    def judged(policies: Sequence[PolicySettings], tried: list[list[Outcome]]) -> list[Trial]:
         return [
             Trial(policy, drives, total(drives), total(drives).availability - _MARGIN * _spread(drives, outcomes[1]))
             for policy, drives in zip(policies, tried, strict=True)
@@ -60,7 +60,7 @@ def search(given: Policy, trying: Trying, availability: float, count: int) -> li
     return trials
 
 
-def _suggest(trial: optuna.Trial, given: Policy) -> Policy:
+def _suggest(trial: optuna.Trial, given: PolicySettings) -> PolicySettings:
     defensive = round(trial.suggest_float("defensive_threshold", 0.05, 1.0), 3)
     changes = {
         "defensive_threshold": defensive,
@@ -68,7 +68,7 @@ def _suggest(trial: optuna.Trial, given: Policy) -> Policy:
         "object_threshold": round(trial.suggest_float("object_threshold", 0.05, 0.5), 3),
         "fringe": round(trial.suggest_float("fringe", _LEAST_FRINGE, _WIDEST_FRINGE), 1),
     }
-    return Policy.model_validate(given.model_dump() | changes)
+    return PolicySettings.model_validate(given.model_dump() | changes)
 
 
 def _spread(drives: Sequence[Outcome], boldest: Sequence[Outcome]) -> float:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from uncertainty_monitor import __version__
 from uncertainty_monitor.belief import model
-from uncertainty_monitor.config.schema import Config, Driver, Policy
+from uncertainty_monitor.config.schema import Config, DriverSettings, PolicySettings
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.monitor import compile_now
 from uncertainty_monitor.offline.batch.fleet import Fleet
@@ -43,11 +43,11 @@ def tune(bags: Sequence[Path], config: Config, goal: Goal, fleet: Fleet, progres
     fitted = model.load(config)
     compile_now()
     # Whether a driver pays attention is no matter of perception.
-    driverless = config.model_copy(update={"driver": Driver()})
+    driverless = config.model_copy(update={"driver": DriverSettings()})
     found, failures = sound(bags, fleet.map(partial(evidence_of, driverless, fitted, goal.truth), bags))
     drives, tried = list(found.values()), 0
 
-    def trying(evidence: Sequence[Evidence], policies: Sequence[Policy]) -> list[list[Outcome]]:
+    def trying(evidence: Sequence[Evidence], policies: Sequence[PolicySettings]) -> list[list[Outcome]]:
         nonlocal tried
         progress(min((tried := tried + len(policies)) / goal.trials, 1.0))
         configs = [driverless.model_copy(update={"policy": policy}) for policy in policies]

@@ -12,7 +12,7 @@ from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.session import resolved_topic
 
 
-class Camera:
+class ImageSubscriber:
     """Its queue holds one message, so DDS drops those that come while the model works, and they cost nothing."""
 
     def __init__(self, node: Node, topic: str) -> None:

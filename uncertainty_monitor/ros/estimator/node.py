@@ -25,9 +25,9 @@ def _estimate(node: Node, settings: NodeSettings, report: Report) -> None:
     """A frame that fails publishes nothing: the monitor takes silence for a fault, but no boxes for a clear road."""
     from uncertainty_monitor.estimate.images import RAW, FrameError  # noqa: PLC0415 (these need the extra)
     from uncertainty_monitor.estimate.pipeline.runner import for_the_monitor  # noqa: PLC0415
-    from uncertainty_monitor.ros.estimator.camera import Camera  # noqa: PLC0415
+    from uncertainty_monitor.ros.estimator.camera import ImageSubscriber  # noqa: PLC0415
 
-    camera = Camera(node, settings.topic)
+    camera = ImageSubscriber(node, settings.topic)
     detections = node.create_publisher(
         message_class("uncertainty_monitor/msg/UncertainDetections"), "detections", _DEPTH
     )
