@@ -21,7 +21,7 @@
         range: 0.0
         # Its view, about its frame's x axis. 0 takes it on trust. [degrees]
         field_of_view: 0.0
-        # For a detector that is mute when it sees nothing: any topic that it sends as often.
+        # For a detector that publishes no empty frames: any topic that it sends as often.
         heartbeat: ""
         # Subscribe reliably. Best effort connects to every publisher.
         reliable: false
@@ -84,7 +84,7 @@
       # The least length of the path, beyond the bumper. [m]
       min_path: 5.0
 
-    # How the sources become one account of the scene.
+    # How the sources' objects are combined into one output.
     arbitration:
       # fuse: each object from its least uncertain source. select: the trusted source's message.
       method: "fuse"

@@ -1,4 +1,4 @@
-"""A runtime safety monitor that judges what perception says, and slows the vehicle when it cannot be trusted."""
+"""A runtime safety monitor that checks perception's output, and slows the vehicle when that cannot be trusted."""
 
 from pkgutil import extend_path
 

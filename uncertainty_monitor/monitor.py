@@ -50,7 +50,7 @@ class Monitor:
         self._cameras: dict[str, Camera] = {}
         #: What is known from outside, and outlasts a run: by topic, and then by source.
         self._silences: dict[str, str] = {}
-        self._objections: dict[str, str] = {}
+        self._transport_faults: dict[str, str] = {}
         self._out_of_service: set[str] = set()
         self._faults = MonitorFaults()
         self._now = 0
@@ -96,7 +96,7 @@ class Monitor:
             if kind is Kind.OBJECTS:
                 index = next(source.index for source in sources if source.settings.topic == topic)
                 takers.append(partial(self._take_objects, index, self._wiring.add_reader(index, layout)))
-                self._introduce()
+                self._update_run()
             elif kind is Kind.DRIVER:
                 takers.append(self._take_driver)
             elif kind is Kind.PLAN:
@@ -140,19 +140,19 @@ class Monitor:
         """Say why a topic is silent, in words that follow its name, such as "has no publisher"."""
         if self._silences.get(topic) != reason:
             self._silences[topic] = reason
-            self._introduce()
+            self._update_run()
 
-    def object_to(self, topic: str, reason: str) -> None:
-        """Say why a source's messages cannot be trusted, in words that follow its topic. No reason withdraws that."""
-        if self._objections.get(topic, "") != reason:
-            self._objections[topic] = reason
-            self._introduce()
+    def report_transport_fault(self, topic: str, reason: str) -> None:
+        """Say why a source's messages cannot be trusted, in words that follow its topic. Empty clears the fault."""
+        if self._transport_faults.get(topic, "") != reason:
+            self._transport_faults[topic] = reason
+            self._update_run()
 
-    def report_unheard(self, why: str) -> None:
-        """Say which outputs do not arrive, and why. No reason means that all do."""
+    def report_undelivered(self, why: str) -> None:
+        """Say which outputs do not arrive, and why. Empty means that all do."""
         if why != self._faults.undelivered:
             self._faults.set_undelivered(why)
-            self._introduce()
+            self._update_run()
 
     def settle_output(self, layout: Layout) -> None:
         """While the lead source has not connected, have the objects go out in a subscriber's type."""
@@ -165,7 +165,7 @@ class Monitor:
         if name not in self._config.sources:
             return False, f"there is no source {name!r}. Use one of {', '.join(self._config.sources)}"
         (self._out_of_service.discard if in_service else self._out_of_service.add)(name)
-        self._introduce()
+        self._update_run()
         self.tick(now)
         return True, f"{name} is {'in' if in_service else 'out of'} service"
 
@@ -173,7 +173,7 @@ class Monitor:
         """Keep up the heartbeat while simulated time stands still. That latches nothing."""
         if self._now:
             for source in self._run.belief.sources:
-                source.admission.excuse()
+                source.admission.reset_count()
             self._run.repeat(seconds)
         else:
             self.tick(0)
@@ -220,10 +220,10 @@ class Monitor:
         self._frames.forget_motion()
         self._run = self._new_run()
         self._faults.clock_went_back(now)
-        self._introduce()
+        self._update_run()
 
-    def _introduce(self) -> None:
-        """Tell the run what is known from outside it."""
+    def _update_run(self) -> None:
+        """Pass on to the current run what was reported from outside."""
         run = self._run
         run.faults.ego_silence = self._silences.get(self._config.ego.topic, run.faults.ego_silence)
         for source, reader in zip(run.belief.sources, self._wiring.readers, strict=True):
@@ -232,7 +232,7 @@ class Monitor:
             if why := self._silences.get(source.settings.topic):
                 source.delivery.explain_silence(why)
             source.camera = self._cameras.get(source.settings.camera_info)
-            source.delivery.objection = self._objections.get(source.settings.topic, "")
+            source.delivery.transport_fault = self._transport_faults.get(source.settings.topic, "")
             source.delivery.set_in_service(in_service=source.name not in self._out_of_service)
         run.belief.reassign()
 
@@ -246,7 +246,7 @@ class Monitor:
             detections = reader.read(data)
             source.admission.check(detections)
             if run.belief.scene.tracks > MAX_TRACKS:
-                run.belief.scene.ration(source, now)
+                run.belief.scene.check_track_limit(source, now)
         except MalformedMessageError as error:
             run.reject(source, str(error), now)
         else:
@@ -281,7 +281,7 @@ class Monitor:
         if camera is not self._cameras.get(topic):
             known, self._cameras[topic] = self._cameras.get(topic), camera
             if camera != known:
-                self._introduce()
+                self._update_run()
 
 
 def compile_now() -> None:
@@ -293,7 +293,7 @@ def compile_now() -> None:
     detections = Detections(SECOND, "", False, np.zeros(1, DETECTION), 0, 0, b"")  # noqa: FBT003
     belief.take(source, detections, SECOND)
     belief.fuse(Frame(SECOND, source, detections), source, SECOND)
-    belief.scene.ration(source, SECOND)
+    belief.scene.check_track_limit(source, SECOND)
     policy = Policy(config)
     policy.assess(belief.review(None, SECOND), 0.0, 0.0, 0.0, SECOND)
     misplaced(np.zeros(1, BELIEF)[0], policy.objects.corridor)

@@ -179,7 +179,7 @@ class Run:
         lead, layout = self._lead(source)
         sent = False
         try:
-            target = lead if lead.space == source.space else source
+            target = lead if lead.frame_group == source.frame_group else source
             objects = belief.fuse(frame, target, now)
             selected = source if self._selects else None
             data = frame.detections.data if selected else b""
@@ -198,8 +198,8 @@ class Run:
             self._sources = ()
             self.policy.assess(beliefs, belief.scene_uncertainty, belief.blind_beyond, belief.speed(now), frame.time)
         except OSError:
-            raise  # The outlet's trouble, such as a full disk, is its owner's to report.
-        except Exception as error:  # noqa: BLE001 (whatever went wrong, the planner must still hear of the objects)
+            raise  # The outlet's owner reports its errors, such as a full disk.
+        except Exception as error:  # noqa: BLE001 (whatever went wrong, the planner must still get the objects)
             self._own_faults.raised(error, now)
             if not sent:
                 self._pass_through(frame, layout, now)

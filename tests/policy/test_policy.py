@@ -39,7 +39,7 @@ def test_a_start_with_a_cause_recovers_its_limit_gradually(clean_steps):
 
 def test_broken_input_at_the_start_keeps_the_limit_at_zero():
     rig = Rig()
-    rig.policy.taint()
+    rig.policy.forbid_improvement()
     assert rig.step().speed_limit == 0
 
 
@@ -94,7 +94,7 @@ def test_broken_input_lets_the_risk_rise_but_not_fall_until_a_decision_has_gone_
     rig = driving()
     risks = []
     for error in (0.3, 0.1):
-        rig.policy.taint()
+        rig.policy.forbid_improvement()
         risks.append(rig.step(thing(20, error=error)).risk)
     assert [*risks, rig.step().risk, rig.step(blind=True).risk] == pytest.approx([0.3, 0.3, 0, 1])
 
@@ -106,7 +106,7 @@ def test_the_limit_rises_by_at_most_a_second_for_each_decision_and_not_on_broken
     rig.step()
     rig.reset()
     assert rig.step(faults=[ALONE], seconds=30).speed_limit == 1.5
-    rig.policy.taint()
+    rig.policy.forbid_improvement()
     assert rig.step(faults=[ALONE]).speed_limit == 1.5
     assert rig.step(faults=[ALONE]).speed_limit == pytest.approx(1.65)
 

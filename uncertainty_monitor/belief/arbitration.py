@@ -11,12 +11,12 @@ from uncertainty_monitor.config.schema import Arbitration
 
 
 class Arbiter:
-    """Gives each source its part. Call `assign` whenever a source's fault, type or space changes."""
+    """Gives each source its role. Call `assign` whenever a source's fault, type or frame group changes."""
 
     def __init__(self, sources: Sequence[Source], settings: Arbitration) -> None:
         self._sources, self._settings = sources, settings
-        self._challenger: Source | None = None
-        self._challenged_at = 0
+        self._candidate: Source | None = None
+        self._candidate_since = 0
         #: Best first: the lead, then those that look for most and see widest.
         self._ranked = sorted(
             sources, key=lambda source: (source.name == settings.lead, _breadth(source)), reverse=True
@@ -35,7 +35,7 @@ class Arbiter:
                 source.delivery.has_failed or source.content_fault
             )
             source.voting = source.healthy or newcomer
-        # With no sound supplier left, doubtful objects are still better than none.
+        # With no healthy supplier left, unreliable objects are still better than none.
         for fallback in (
             lambda source: source.delivering,
             lambda source: source.delivery.fault is not DeliveryFault.SILENT,
@@ -48,17 +48,17 @@ class Arbiter:
             self.trusted = best
         self._choose_primary()
 
-    def weigh_trust(self, now: int) -> None:
-        """Hand the trust to a source that has clearly led for a while."""
+    def update_trusted(self, now: int) -> None:
+        """Change the trusted source to one whose trust has been higher by `trust_margin` for `trust_dwell`."""
         trusted, best = self.trusted, self._most_trusted()
         if trusted is None or best is None or best.trust <= trusted.trust + self._settings.trust_margin:
-            self._challenger = None
+            self._candidate = None
             return
-        if self._challenger is None:
-            self._challenged_at = now
-        self._challenger = best
-        if now - self._challenged_at >= self._settings.trust_dwell * SECOND:
-            self.trusted, self._challenger = best, None
+        if self._candidate is None:
+            self._candidate_since = now
+        self._candidate = best
+        if now - self._candidate_since >= self._settings.trust_dwell * SECOND:
+            self.trusted, self._candidate = best, None
             self._choose_primary()
 
     def _most_trusted(self) -> Source | None:
@@ -78,21 +78,21 @@ class Arbiter:
             return
         # Only a supplier: a camera's frames would pass those of a 3D source that is about to catch up.
         voters = [source for source in self.suppliers if source.voting]
-        home = self.suppliers[0].space
-        self.primary = next((source for source in voters if source.space == home), voters[0] if voters else None)
+        home = self.suppliers[0].frame_group
+        self.primary = next((source for source in voters if source.frame_group == home), voters[0] if voters else None)
 
     def _suppliers(self) -> list[Source]:
-        # Beside a camera that has CameraInfo, a source that has none and has not yet spoken is taken to be 3D.
+        # Beside a camera that has CameraInfo, a source that has none and has sent nothing yet is taken to be 3D.
         projected = any(source.settings.camera_info for source in self._sources)
-        solid = [
+        sources_3d = [
             source
             for source in self._ranked
             if source.in_image is False or (source.in_image is None and projected and not source.settings.camera_info)
         ]
         first = self._ranked[0]
-        if solid and not (first.name == self._settings.lead and first.in_image):
-            return solid
-        return [source for source in self._ranked if source not in solid]
+        if sources_3d and not (first.name == self._settings.lead and first.in_image):
+            return sources_3d
+        return [source for source in self._ranked if source not in sources_3d]
 
 
 def _breadth(source: Source) -> tuple[int, float]:

@@ -37,7 +37,7 @@ class Belief:
         self.arbiter = Arbiter(self.sources, config.arbitration)
         self.synchronizer = Synchronizer(self.sources)
         self._plan_until = 0
-        #: Counts the changes in the sources' health and parts, and in which of them cover the path.
+        #: Counts the changes in the sources' health and roles, and in which of them cover the path.
         self.changes = 0
         #: The uncertainty about the whole scene: that of the surest source that sees anything, or NaN.
         self.scene_uncertainty = math.nan
@@ -46,7 +46,7 @@ class Belief:
         #: While the standing objects contradict the vehicle's motion: what they add to its speed and its yaw rate.
         self.ego_error: tuple[float, float] | None = None
         #: After a stall, motion and transforms may still be in the queue.
-        self.excused_until = 0
+        self.stall_until = 0
         self.sight: Sight
         self.reassign()
 
@@ -57,7 +57,7 @@ class Belief:
         return self.ego.speed + self.ego_error[0] if self.ego_error else self.ego.speed
 
     def reassign(self) -> None:
-        """Give the sources their parts anew."""
+        """Update each source's health and role."""
         for source in self.sources:
             source.update_health()
         self.arbiter.assign()
@@ -71,24 +71,30 @@ class Belief:
         self.changes += 1
 
     def take(self, source: Source, detections: Detections, now: int) -> None:
-        """Judge a frame's timing and validity, and fold it in."""
+        """Check a frame's timing and validity, and update the tracks with it."""
         delivery = source.delivery
         fault, time = delivery.fault, source.stream.place(detections.stamp, now)
         delivery.take(detections, time, now, self.ego)
-        self._fold_in(source, detections, time, reassign=delivery.fault is not fault)
+        self._observe(source, detections, time, reassign=delivery.fault is not fault)
 
     def take_heartbeat(self, source: Source, now: int) -> None:
-        """A source that lives, and has let its frame's time pass, saw nothing."""
+        """A heartbeat that comes when the source's frame is overdue counts as an empty frame."""
         stream, latest, fault = source.stream, source.latest, source.delivery.fault
-        overdue = now - source.delivery.heard >= stream.period // 2 + (stream.period if latest and latest.data else 0)
-        if overdue and not source.delivery.objection and fault in (DeliveryFault.SILENT, DeliveryFault.PROBATION, None):
+        overdue = now - source.delivery.received_at >= stream.period // 2 + (
+            stream.period if latest and latest.data else 0
+        )
+        if (
+            overdue
+            and not source.delivery.transport_fault
+            and fault in (DeliveryFault.SILENT, DeliveryFault.PROBATION, None)
+        ):
             source.delivery.take_heartbeat(now)
             frame = latest.frame if latest else self._config.vehicle.frame
             empty = Detections(0, frame, bool(source.in_image), np.empty(0, DETECTION), 0, 0, b"")
-            self._fold_in(source, empty, now - stream.lag, reassign=source.delivery.fault is not fault)
+            self._observe(source, empty, now - stream.lag, reassign=source.delivery.fault is not fault)
 
     def take_plan(self, plan: Plan, now: int) -> None:
-        """Put the plan on the ground. One that is empty, or that no transform places, ends the last."""
+        """Move the plan into the dead-reckoning frame. One that is empty, or has no transform, ends the last."""
         frame, vehicle = plain(plan.frame) or self.scene.vehicle_frame, self.scene.vehicle_frame
         self._plan_until = 0
         if len(plan.points) <= 1 or self._frames.root(frame) != self._frames.root(vehicle):
@@ -110,12 +116,12 @@ class Belief:
     def allow_for_stall(self, stall: int, now: int) -> int:
         """The monitor did not run for a while, so input may be queued. Returns until when that is not late."""
         for source in self.sources:
-            source.delivery.excuse(stall, now)
-        self.excused_until = now + stall + round(SILENT_PERIODS * USUAL_PERIOD * SECOND)
-        return self.excused_until
+            source.delivery.allow_for_stall(stall, now)
+        self.stall_until = now + stall + round(SILENT_PERIODS * USUAL_PERIOD * SECOND)
+        return self.stall_until
 
     def check(self, now: int) -> int:
-        """Notice silence, and return when next to look."""
+        """Check for silent sources and stale transforms, and return when the next check is due."""
         soonest = FOREVER
         for source in self.sources:
             delivery = source.delivery
@@ -126,13 +132,13 @@ class Belief:
                 soonest = delivery.silent_at
         for source, arrival in self.scene.moving.items():
             stale = now - arrival > self._config.ego.timeout * SECOND + source.stream.period
-            if stale != source.transform_stale and now >= self.excused_until:
+            if stale != source.transform_stale and now >= self.stall_until:
                 source.transform_stale = stale
                 self.reassign()
         return soonest
 
     def fuse(self, frame: Frame, target: Source, now: int) -> Records:
-        """The objects believed in at the frame's time, in the coordinate frame of `target`."""
+        """The objects to publish at the frame's time, in the coordinate frame of `target`."""
         yaw_rate = self.ego.yaw_rate + self.ego_error[1] if self.ego_error else self.ego.yaw_rate
         course = self.speed(now), yaw_rate if now < self.ego.fresh_until else 0.0, now < self._plan_until
         return self.scene.fuse(frame, course, target, self.arbiter.trusted or frame.source)
@@ -149,14 +155,14 @@ class Belief:
             if source.voting and uncertainty >= 0:
                 least = uncertainty if uncertainty < least else least
                 supplied = supplied or source in self.arbiter.suppliers
-        # A camera may vouch for the scene, but its own trouble says nothing of the source whose objects go out.
+        # A camera can lower the scene's uncertainty, but alone it says nothing of the source whose objects go out.
         self.scene_uncertainty = least if supplied else math.nan
         if changed:
             self.reassign()
-        self.arbiter.weigh_trust(now)
+        self.arbiter.update_trusted(now)
         return beliefs
 
-    def _fold_in(self, source: Source, detections: Detections, time: int | None, *, reassign: bool) -> None:
+    def _observe(self, source: Source, detections: Detections, time: int | None, *, reassign: bool) -> None:
         if self.scene.mount(source, detections) or reassign:
             source.transform_stale &= source in self.scene.moving
             self.reassign()

@@ -41,7 +41,7 @@ def describe_objects(state: State, selected: int, longest_stop: float) -> Record
         beside_3d = track.in_image and not source.supplies
         if beside_3d and not _is_unexplained(track, source, reach):
             continue
-        published = track.published and track.space == target.space
+        published = track.published and track.frame_group == target.frame_group
         if selected >= 0:
             published = state.source_tracks[number, selected].detected == state.sources[selected].time
         belief.fate = (

@@ -56,7 +56,7 @@ class TfBuffer:
         self.version = 0
 
     def add_all(self, transforms: list[Transform], now: int, *, static: bool) -> None:
-        """Take one message's. A frame too many is a LimitError, but does not cost the known ones their news."""
+        """Take one message's transforms. A frame past the limit is a LimitError, but known frames are still updated."""
         refusal = None
         for transform in transforms:
             try:
@@ -73,7 +73,7 @@ class TfBuffer:
         parent, child = plain(transform.parent), plain(transform.child)
         link = self._links.get(child)
         if link is None or link.parent != parent or static or link.static:
-            if child in self._lineage(parent):
+            if child in self._ancestors(parent):
                 return False
             if link is None and len(self._links) >= _CROWDED:
                 self._make_room(now)
@@ -94,11 +94,11 @@ class TfBuffer:
 
     def root(self, frame: str) -> str:
         """The top of the frame's tree. Two frames are connected if they have the same."""
-        return self._lineage(frame)[-1]
+        return self._ancestors(frame)[-1]
 
     def lookup(self, target: str, source: str, stamp: int) -> tuple[Matrix, int | None]:
         """From `source` into `target`, which are connected, and the arrival of the oldest moving link, if any."""
-        up, down = self._lineage(source), self._lineage(target)
+        up, down = self._ancestors(source), self._ancestors(target)
         rising = [self._links[frame] for frame in up if frame not in down]
         falling = [self._links[frame] for frame in down if frame not in up]
         matrix = np.eye(4)
@@ -117,7 +117,7 @@ class TfBuffer:
         if len(self._links) >= MAX_TF_FRAMES:
             raise LimitError(f"there are more than {MAX_TF_FRAMES:,} frames")
 
-    def _lineage(self, frame: str) -> list[str]:
+    def _ancestors(self, frame: str) -> list[str]:
         """A frame that lies too deep does not reach its root, and so is reported as having no transform."""
         lineage = [frame]
         while (link := self._links.get(lineage[-1])) and len(lineage) <= MAX_TF_DEPTH:

@@ -82,7 +82,7 @@ class Model(_Part):
     folds: list[Fold] = []
 
     @model_validator(mode="after")
-    def _hangs_together(self) -> Model:
+    def _is_consistent(self) -> Model:
         if self.features != feature_names(sorted(self.sources)) or self.settings.keys() != self.sources.keys():
             raise ValueError("its features are not those of its sources")
         if any(feature >= len(self.features) for tree in self.trees for feature in tree.feature):

@@ -21,7 +21,7 @@ class ObjectKind(IntEnum):
 
 
 class ContentFault(IntEnum):
-    """How a source's content can be wrong while its messages are sound."""
+    """How a source's detections can be wrong while its messages are valid and on time."""
 
     NONE = 0
     OFFSET = 1
@@ -88,14 +88,14 @@ TRACK = record(
     "guessed "
     # For a track in an image: when a 3D track last `explained` it.
     "explained",
-    # Tracks are compared only within one `space`: a tree of frames, or an image. `source` detected it last.
-    "id space label kind phase source frames",
+    # Tracks are compared only within one `frame_group`: a tf tree, or an image. `source` detected it last.
+    "id frame_group label kind phase source frames",
     # `present`: in the latest frame of a source with a vote. `alone`: no other such source can veto it.
     # `in_view`, `hidden`, `leaving`: as the sources that have detected it have it. `brakes`: it may have stopped.
     "in_image present alone in_view hidden leaving near brakes duplicate published",
 )
 
-#: What one source says of one track.
+#: One source's measurements of one track.
 SOURCE_TRACK = record(
     # The time of the last detection.
     "detected "
@@ -107,8 +107,8 @@ SOURCE_TRACK = record(
     "score log_odds certainty aleatoric epistemic variance x y z length width height yaw "
     # From the track to that detection.
     "dx dy "
-    # The longest recent leap between two of its detections that the track's speed does not explain, fading.
-    "leap "
+    # The longest recent jump between two of its detections that the track's speed does not explain, fading.
+    "jump "
     # Where it is from the source, and for a camera's detection of a 3D track, how well the boxes overlap.
     "range bearing fit",
     "label index visibility detections",
@@ -131,10 +131,10 @@ SOURCE = record(
     "usual_score usual_logit score_seconds logit_seconds "
     # Its stated certainty and its scores of late, and when it last detected a confirmed object.
     "certainty recent_score informed "
-    # Its scores' level at calibration, or 0, and the share by which they are off that, or else off the usual.
+    # Its mean score at calibration, or 0, and the share by which its scores differ from that, or else from the usual.
     "calibrated_score drift "
-    # The share of a vote that its content leaves it, how far it saw when it turned short-sighted, and how many
-    # objects it usually reports in a frame that two other sensors deny.
+    # The weight of its evidence from 0.5 to 1, how far it saw when it turned short-sighted, and how many
+    # objects it usually reports in a frame that two other sensors miss.
     "reliability failed_sight usual_ghosts "
     # The test of whether it disagrees with the only other sensor.
     "dispute_cusum "
@@ -142,10 +142,10 @@ SOURCE = record(
     # sees, which is NaN while it has nothing to go by.
     "predicted_failure uncertainty",
     # `labels` has a bit for each Label that it looks for, and is 0 if that is not configured. `kinds` has one for each
-    # ObjectKind of them, and `kinds_seen` for each that it has detected in an image. `ground` is the space of the 3D tracks
-    # that it has a say on: its own `space`, or for a camera the one that it can project, or -1.
-    "sensor labels kinds kinds_seen space ground frame detections fault",
-    # `supplies`: its objects can go to the planner. `watching`: it is sound, fresh and placed on the vehicle.
+    # ObjectKind of them, and `kinds_seen` for each that it has detected in an image. `ground` is the frame group of the
+    # 3D tracks that it gives evidence on: its own, or for a camera the one that it can project, or -1.
+    "sensor labels kinds kinds_seen frame_group ground frame detections fault",
+    # `supplies`: its objects can go to the planner. `watching`: it is healthy, fresh and has a transform.
     # `incomplete`: its latest frame had detections with no place. `calibrated`: by a fitted model.
     "in_image voting supplies watching incomplete calibrated disputed was_failing has_region",
     # From its frame into the vehicle's.
@@ -160,7 +160,7 @@ SOURCE = record(
     reach=(SECTORS,),
     coverage=(SECTORS,),
     kind_reach=(KINDS,),
-    # By ObjectKind and visibility: objects that others vouched for, and those of them that it detected.
+    # By ObjectKind and visibility: objects that others confirmed, and those of them that it detected.
     chances=(KINDS, 3),
     hits=(KINDS, 3),
     # The log-likelihood ratio of a miss that follows from those.
@@ -184,7 +184,7 @@ SCENE = record(
     # `target` is the source in whose frame the objects go out. `points` is the count of those of the path.
     "tracks last_id target points",
     # `has_motion`: the vehicle's motion has been measured at some time. `in_metres`: and has been shown not to be km/h.
-    "trees_in_image on_plan has_motion in_metres ego_contradicted",
+    "trees_in_image has_motion in_metres ego_contradicted",
 )
 
 #: One point of the path on the ground, its metres from the vehicle's origin, and the direction to the next.

@@ -1,4 +1,4 @@
-"""The tracks, and where each source stands in relation to them."""
+"""The tracks, and each source's pose and measurements of them."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ _FIRST_CAPACITY = 256
 
 
 class Scene:
-    """Owns the state of the compiled loops, and speaks to them in the monitor's terms."""
+    """Owns the state of the compiled loops, and converts the monitor's objects and times for them."""
 
     def __init__(
         self, sources: Sequence[Source], ego: DeadReckoning, frames: TfBuffer, vehicle: Vehicle, model: Model | None
@@ -98,9 +98,9 @@ class Scene:
         source.in_image = record["in_image"] = frame.in_image
         record["frame"] = self._number(("frame", name))
         if not frame.in_image:
-            source.space = source.ground = self._anchor(name) or self._anchors.setdefault(name, name)
+            source.frame_group = source.ground = self._anchor(name) or self._anchors.setdefault(name, name)
         else:
-            source.space, source.ground = (name, source.settings.camera_info), None
+            source.frame_group, source.ground = (name, source.settings.camera_info), None
             if camera := source.camera:
                 record["image_width"], record["image_height"] = camera.width, camera.height
                 record["projection"] = np.reshape(camera.projection, (3, 4))
@@ -108,7 +108,7 @@ class Scene:
                 source.ground = self._anchor(name)
                 if source.ground and not source.settings.field_of_view:
                     record["half_view"] = math.atan(camera.width / 2 / abs(camera.projection[0]))
-        record["space"], record["ground"] = self._number(source.space), self._number(source.ground)
+        record["frame_group"], record["ground"] = self._number(source.frame_group), self._number(source.ground)
         self.moving.pop(source, None)
         if source.ground:
             matrix, arrival = self._frames.lookup(source.ground, name, frame.stamp)
@@ -121,7 +121,7 @@ class Scene:
         return not known
 
     def assign(self, suppliers: Sequence[Source]) -> None:
-        """Tell the loops each source's part."""
+        """Tell the loops each source's role."""
         records = self.state.sources
         records["voting"] = [source.voting for source in self._sources]
         records["watching"] = [source.watching for source in self._sources]
@@ -136,7 +136,7 @@ class Scene:
         expire(self.state, source.index, (time - self._epoch) / SECOND)
         self.tracks = int(self.state.scene[0]["tracks"])
 
-    def ration(self, source: Source, now: int) -> None:
+    def check_track_limit(self, source: Source, now: int) -> None:
         """With too many tracks: LimitError if the source holds more than its share. Those that see one divide it."""
         self.expire(source, now - source.stream.lag)
         if self.tracks > MAX_TRACKS:
@@ -145,7 +145,7 @@ class Scene:
                 raise LimitError(f"there are more than {MAX_TRACKS:,} tracks, and it holds more than its share")
 
     def observe(self, source: Source, frame: Detections, time: int) -> None:
-        """Fold in a frame of a source that has been mounted."""
+        """Update the tracks with a frame. Call `mount` for it first."""
         self._epoch = self._epoch or time
         if self.tracks + len(frame.rows) > len(self.state.tracks):
             self._grow(self.tracks + len(frame.rows))
@@ -163,7 +163,7 @@ class Scene:
         )
 
     def fuse(self, frame: Frame, course: Course, target: Source, trusted: Source) -> Records:
-        """The objects believed in at the frame's time, in the coordinate frame of `target`."""
+        """The objects to publish at the frame's time, in the coordinate frame of `target`."""
         seconds, period = (frame.time - self._epoch) / SECOND, frame.source.stream.period / SECOND
         return self._fuse(
             self.state, seconds, period, self._ego.pose_at(frame.time), course, target.index, trusted.index
@@ -228,10 +228,10 @@ def _describe_sources(sources: Sequence[Source], model: Model | None) -> Records
         record["sensor"], record["region"] = sensors.index(sensor), settings.path_region
         record["has_region"] = settings.path_region != type(settings).model_fields["path_region"].default
     records["time"] = records["counted"] = records["informed"] = NEVER / 2
-    records["space"] = records["ground"] = -1
+    records["frame_group"] = records["ground"] = -1
     records["mount"], records["least_height"] = np.eye(4)[:3], np.inf
     records["scatter"], records["certainty"], records["uncertainty"] = POSITION_NOISE**2, 1.0, np.nan
-    # Until its scale is known, a score is taken at its word.
+    # Until its scale is known, a score is taken as a probability.
     records["reliability"], records["usual_logit"] = 1.0, PRIOR + USUAL_EVIDENCE
     if model:
         records["calibrated"] = True

@@ -21,7 +21,7 @@ _REASONS = {
     ContentFault.SHORT_SIGHTED: "short-sighted: it misses the farther objects that other sources see",
     ContentFault.MISSING: "missing most of the objects that other sources see",
     ContentFault.OFFSET: "offset: its objects are not where other sources see them. Check its calibration",
-    ContentFault.GHOSTING: "ghosting: it is sure of objects that other sources deny",
+    ContentFault.GHOSTING: "ghosting: it is sure of objects that other sources do not see",
     ContentFault.FLICKERING: "flickering: objects that other sources hold steadily come and go",
     ContentFault.DRIFTING: "drifting: its scores have left their usual level, while another source's have not",
     ContentFault.IMPAIRED: "impaired: it is predicted to be missing objects. Check for fog, glare or a covered lens",
@@ -29,21 +29,21 @@ _REASONS = {
 
 
 class Source:
-    """A source's identity, rhythm and health."""
+    """A source's identity, timing and health."""
 
     def __init__(self, index: int, name: str, settings: SourceSettings, clocks: Clocks) -> None:
         self.index, self.name, self.settings = index, name, settings
         self.admission, self.stream = Admission(), Stream(clocks)
         self.delivery = Delivery(settings, self.stream)
         self.predicted_failure = PredictedFailure(settings.failure_threshold)
-        #: Its last frame that was folded in, and that frame's time.
+        #: Its last frame that updated the tracks, and that frame's time.
         self.latest: Detections | None = None
         self.time = 0
         #: None until its type or its first message tells.
         self.in_image: bool | None = None
         #: Sources are compared only if this is the same.
-        self.space: Hashable = None
-        #: The space of the 3D objects that it has a say on, and for boxes in an image, the camera that allows that.
+        self.frame_group: Hashable = None
+        #: The frame group of the 3D tracks that it gives evidence on. Boxes in an image need `camera` for that.
         self.ground: str | None = None
         self.camera: Camera | None = None
         #: Whether a moving transform that it needs has stopped.
@@ -54,7 +54,7 @@ class Source:
         #: Whether it disagrees with the only other sensor, and nothing tells which of them is wrong.
         self.disputed = False
         self._uncertainty, self._reliability = 0.0, 1.0
-        #: Whether nothing is held against it, and how far it is trusted, 0 to 1. `update_health` keeps them current.
+        #: Whether it has no fault, and how far it is trusted, 0 to 1. `update_health` keeps them current.
         self.healthy, self.trust = False, 0.0
         self.has_been_healthy = False
 

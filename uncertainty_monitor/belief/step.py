@@ -35,7 +35,7 @@ Course = tuple[float, float, bool]
 
 @compiled
 def fuse(state: State, time: float, period: float, ego: Pose, course: Course, target: int, trusted: int) -> Records:
-    """The objects believed in at `time`, in the frame of source `target`.
+    """The objects to publish at `time`, in the frame of source `target`.
 
     `period` is that of the source whose frame this is.
     """
@@ -157,10 +157,15 @@ def _place_image_box(track: Record, camera: Record, scene: Record) -> None:
 
 @compiled
 def _follow_shape(track: Record, source_tracks: Records, sources: Records) -> None:
-    """From the surest source, and only now, so that a frame's score cannot change what that frame is judged by."""
+    """From the surest source, and only now, so that a frame's score cannot change how that frame is checked."""
     surest, most = 0, -np.inf
     for index in range(len(sources)):
         own, source = source_tracks[index], sources[index]
-        if source.voting and source.space == track.space and own.detected == source.time and own.evidence > most:
+        if (
+            source.voting
+            and source.frame_group == track.frame_group
+            and own.detected == source.time
+            and own.evidence > most
+        ):
             surest, most = index, own.evidence
     reshape(track, source_tracks[surest], 0.5)

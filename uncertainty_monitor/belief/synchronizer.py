@@ -1,4 +1,4 @@
-"""When the objects go out: once for each frame of the primary source, as soon as its companions have reported."""
+"""When the objects go out: once for each frame of the primary source, once those with its stamps have reported."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from uncertainty_monitor.clock import FOREVER, SECOND
 from uncertainty_monitor.config.constants import FRAMES_KEPT, USUAL_PERIOD
 from uncertainty_monitor.detections import Detections
 
-#: A source that usually trails the primary by more than this is folded in, and not waited for.
+#: A source that usually trails the primary by more than this updates the tracks, but is not waited for.
 _TRAILING = round(USUAL_PERIOD * SECOND)
-#: How long a straggler is waited for, past its usual arrival.
+#: How long a late source is waited for, past its usual arrival.
 _PATIENCE = _TRAILING // 2
 _REGROUP = SECOND
 _QUEUED = 64
@@ -42,7 +42,7 @@ class Synchronizer:
         self.deadline = FOREVER
 
     def add(self, frame: Frame) -> None:
-        """Take a frame that has been folded in."""
+        """Take a frame that has updated the tracks."""
         if frame.time > self._passed:
             self._waiting[frame.source.index].append(frame)
             self._any_waiting = True
@@ -52,7 +52,7 @@ class Synchronizer:
         return bool(self._waiting[source.index])
 
     def next(self, primary: Source | None, now: int) -> Frame | None:
-        """The frame that is ready to go out, if any. At FOREVER, no straggler is waited for."""
+        """The frame that is ready to go out, if any. At FOREVER, no late source is waited for."""
         self.deadline = FOREVER
         if primary is None or not self._any_waiting:
             return None
@@ -76,17 +76,18 @@ class Synchronizer:
         return None
 
     def _regroup(self, primary: Source, now: int) -> None:
-        """Find the primary's companions, which share its stamps. Its like among them may stand in for a lost frame."""
-        rhythm = primary.stream
-        companions = [
+        """Find the sources with the primary's stamps. One with its rate and frame group may replace a lost frame."""
+        stream = primary.stream
+        synchronous = [
             primary,
-            *(each for each in self._sources if each is not primary and each.stream.shares_stamps(rhythm)),
+            *(each for each in self._sources if each is not primary and each.stream.shares_stamps(stream)),
         ]
-        self._awaited = [each for each in companions if each.stream.lag - rhythm.lag < min(rhythm.period, _TRAILING)]
+        self._awaited = [each for each in synchronous if each.stream.lag - stream.lag < min(stream.period, _TRAILING)]
         self._queues = [
             self._waiting[each.index]
-            for each in companions
-            if each.space == primary.space and abs(each.stream.period - rhythm.period) <= rhythm.period // FRAMES_KEPT
+            for each in synchronous
+            if each.frame_group == primary.frame_group
+            and abs(each.stream.period - stream.period) <= stream.period // FRAMES_KEPT
         ]
         settled = primary.healthy and now != FOREVER
         self._primary, self._regroup_at = primary, now + _REGROUP if settled else 0

@@ -54,7 +54,7 @@ class Clocks:
 
 
 class Stream:
-    """The rhythm of one topic: its clock, its period and its usual lag."""
+    """The timing of one topic: its clock, its period and its usual lag."""
 
     def __init__(self, clocks: Clocks) -> None:
         self._clocks = clocks

@@ -120,7 +120,7 @@ class SceneWatch:
 
     def _counted(self, tracks: Records) -> NDArray[np.bool_]:
         """Beside 3D objects, a camera's own tracks would count each object twice."""
-        return np.asarray((tracks["space"] == self._monitor.scene.target["space"]) & ~tracks["duplicate"])
+        return np.asarray((tracks["frame_group"] == self._monitor.scene.target["frame_group"]) & ~tracks["duplicate"])
 
     def _count(self, state: State) -> dict[Trigger, int]:
         used, sources = state.scene[0]["tracks"], state.sources

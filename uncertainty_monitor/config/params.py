@@ -47,7 +47,7 @@ def load(path: Path | str, node: str = "") -> Config:
     """
     with _read(path) as sections:
         node = _absolute(node) if node else _our_node(sections)
-        _refuse_strays(sections, node)
+        _refuse_unknown(sections, node)
         return parse(_parameters(sections, node), Path(path).parent)
 
 
@@ -55,7 +55,7 @@ def check(path: Path | str, node: str = "") -> None:
     """InputError for what ROS refuses in a file without saying why, and for a stray parameter of the monitor `node`."""
     with _read(path) as sections:
         _parameters([*sections, (node, MappingNode("", []))], node)
-        _refuse_strays(sections, node)
+        _refuse_unknown(sections, node)
 
 
 def given_to(path: Path | str, name: str, beside: str = "") -> dict[str, object]:
@@ -138,7 +138,7 @@ def _matches(key: str, node: str) -> bool:
     return bool(re.fullmatch("".join(wildcards.get(part, f"/{re.escape(part)}") for part in key.split("/")[1:]), node))
 
 
-def _refuse_strays(sections: list[_Section], node: str) -> None:
+def _refuse_unknown(sections: list[_Section], node: str) -> None:
     """Under the monitor's own name, a parameter that it does not know cannot be another node's."""
     for key, tree in sections:
         if not key.endswith("*") and _matches(key, node):

@@ -92,7 +92,7 @@ class SourceSettings(Group):
         0.0, "degrees", "Its view, about its frame's x axis. 0 takes it on trust.", ge=0, le=360
     )
     heartbeat: RosName = Field(
-        default="", description="For a detector that is mute when it sees nothing: any topic that it sends as often."
+        default="", description="For a detector that publishes no empty frames: any topic that it sends as often."
     )
     reliable: bool = Field(default=False, description="Subscribe reliably. Best effort connects to every publisher.")
     independent: bool = Field(
@@ -158,7 +158,7 @@ class Vehicle(Group):
 
 
 class Arbitration(Group):
-    """How the sources become one account of the scene."""
+    """How the sources' objects are combined into one output."""
 
     method: Literal["fuse", "select"] = Field(
         default="fuse",
@@ -319,7 +319,7 @@ def validate(root: type[_Root], parameters: Mapping[str, object]) -> _Root:
     try:
         return root.model_validate(tree)
     except ValidationError as error:
-        # A misspelt name also shows as a missing one, and is the more useful to hear of.
+        # A misspelt name also shows as a missing one, and is the more useful to report.
         raise InputError(_explain(root, min(error.errors(), key=lambda e: e["type"] != "extra_forbidden"))) from None
 
 

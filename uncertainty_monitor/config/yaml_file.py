@@ -59,9 +59,7 @@ def _problem(error: Exception) -> str:
     if isinstance(error, MarkedYAMLError):
         problem = " ".join(str(error.problem or error.context).split())
         mark = error.problem_mark or error.context_mark
-        known = {"'\\t'": "YAML allows no tab here. Use spaces", "'`'": "has a code fence. Remove it"}
-        words = next((words for sign, words in known.items() if sign in problem), f"not YAML: {problem}")
-        return f"line {mark.line + 1}: {words}" if mark else words
+        return f"line {mark.line + 1}: not YAML: {problem}" if mark else f"not YAML: {problem}"
     if isinstance(error, YAMLError):
         return "is not UTF-8 text. Save it as UTF-8"
     return str(getattr(error, "strerror", None) or error)

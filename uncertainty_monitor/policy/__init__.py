@@ -1,1 +1,1 @@
-"""What to do about what is believed."""
+"""Every reason to slow or stop, and the mode and the speed limit that follow."""

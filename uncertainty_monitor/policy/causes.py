@@ -41,7 +41,7 @@ _WAIT, _STOP, _CAP, _SLOW, _NOTE = Effect
 
 
 class Cause(Enum):
-    """In order of gravity. The codes are those of Cause.msg, and never change their meaning."""
+    """Most severe first. The codes are those of Cause.msg, and never change their meaning."""
 
     SHUT_DOWN = 1, _WAIT, "the monitor has shut down"
     NO_CLOCK = 2, _WAIT, "use_sim_time is set, but nothing has come on /clock. Play the bag with --clock, or unset it"
@@ -63,7 +63,7 @@ class Cause(Enum):
     SCENE_VANISHED = 43, _CAP, "all that was ahead, or all but what is close, vanished at once and has not come back"
     SCENE_UNCERTAIN = 44, _CAP, "every source is unsure of the whole scene (uncertainty {uncertainty:.2f})"
     NO_SECOND_OPINION = 45, _CAP, "a source has failed, and the path is left without a second opinion"
-    SOURCES_DISAGREE = 46, _CAP, "{source} is sure of objects that the only other sensor denies. Check both"
+    SOURCES_DISAGREE = 46, _CAP, "{source} is sure of objects that the only other sensor misses. Check both"
     OBJECTS_WITH_NAN = 47, _CAP, "{source} keeps sending detections with no usable place, so objects may be missing"
     EGO_STALE = 48, _CAP, "the vehicle's speed is unknown: {topic} {why}"
     EGO_CONTRADICTED = 49, _CAP, "the standing objects contradict {topic}. Check its units, signs and frame"

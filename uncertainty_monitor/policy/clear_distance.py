@@ -132,7 +132,7 @@ class Objects:
 
     @property
     def corridor(self) -> Corridor:
-        """The one that the latest objects were held against."""
+        """The one that the latest objects were checked against."""
         return Corridor(*self._sides)
 
     def take(self, beliefs: Records, length: float, speed: float, time: int) -> None:
@@ -163,8 +163,8 @@ class Objects:
         beliefs = self.beliefs
         close = beliefs[beliefs["ahead"] - beliefs["half_along"] < self.length]
         planned_for_or_lost = np.isin(close["fate"], (PUBLISHED, MISSING))
-        doubtful = close["error_probability"] + close["deviation"] >= self.settings.object_threshold / 2
-        self._passable = sorted({*self._passable, *close["id"][doubtful & (planned_for_or_lost | confirmed)].tolist()})
+        uncertain = close["error_probability"] + close["deviation"] >= self.settings.object_threshold / 2
+        self._passable = sorted({*self._passable, *close["id"][uncertain & (planned_for_or_lost | confirmed)].tolist()})
 
     def finding(self, *, held: bool = False) -> Finding:
         """The cause that the nearest hazard is."""

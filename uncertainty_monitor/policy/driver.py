@@ -20,24 +20,24 @@ class Driver:
     def __init__(self, settings: DriverSettings) -> None:
         self._settings = settings
         self._attention = 0.0
-        self._heard = self._stamp = 0
+        self._received_at = self._stamp = 0
         self._asked_at: int | None = None
 
     def take(self, state: DriverState, now: int) -> None:
         """Filter in a measurement. One whose stamp has stopped is none."""
         if state.stamp == self._stamp != 0:
             return
-        gaze, seconds = state.gaze, (now - self._heard) / SECOND
+        gaze, seconds = state.gaze, (now - self._received_at) / SECOND
         sound = all(0 <= figure <= 1 for figure in (*gaze, state.drowsiness, state.load)) and sum(gaze) <= _WHOLE
         attention = (gaze[_ROAD] + gaze[_MIRROR]) * (1 - max(state.drowsiness, state.load)) if sound else 0.0
         if seconds > self._settings.timeout:  # One glance after a silence proves nothing.
             self._attention, seconds = 0.0, 0.0
         self._attention += (1 - math.exp(-seconds / self._settings.memory)) * (attention - self._attention)
-        self._heard, self._stamp = now, state.stamp
+        self._received_at, self._stamp = now, state.stamp
 
     def failure(self, now: int, *, asked: bool) -> str:
         """Why the driver has not answered a take-over request in time. Empty if they have, or still can."""
-        silent = now - self._heard > self._settings.timeout * SECOND
+        silent = now - self._received_at > self._settings.timeout * SECOND
         if not asked or (not silent and self._attention >= self._settings.attention):
             self._asked_at = None
             return ""

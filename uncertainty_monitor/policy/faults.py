@@ -13,7 +13,7 @@ from uncertainty_monitor.policy.causes import Cause, Finding
 
 
 class Faults:
-    """Watches one run's belief."""
+    """Finds them in one run's belief."""
 
     def __init__(self, config: Config, belief: Belief) -> None:
         self._config, self._belief = config, belief
@@ -31,20 +31,20 @@ class Faults:
         self.deadline = FOREVER
 
     def find(self, now: int) -> list[Finding]:
-        """Those that stand."""
+        """The causes that stand."""
         belief, config = self._belief, self._config
         if belief.changes != self._changes:
             self._changes = belief.changes
-            self._survey(now)
+            self._update(now)
         self.deadline = FOREVER
         if not self.ready:
             return [Cause.NOT_READY.found()]
         findings = [self._blindness(now), *self._standing] if self.blind else self._standing.copy()
-        if config.ego.topic and now >= belief.ego.fresh_until and now >= belief.excused_until:
+        if config.ego.topic and now >= belief.ego.fresh_until and now >= belief.stall_until:
             findings.append(Cause.EGO_STALE.found(topic=config.ego.topic, why=self.ego_silence))
         return findings
 
-    def _survey(self, now: int) -> None:
+    def _update(self, now: int) -> None:
         belief, suppliers = self._belief, self._belief.arbiter.suppliers
         self._have_watched.update(source for source in suppliers if source.healthy and source.watching)
         covering = [source for source in belief.sources if belief.sight.covering >> source.index & 1]
@@ -92,7 +92,7 @@ class Faults:
             elif not source.voting or source.ground == vehicle:
                 continue
             elif source.in_image is False:
-                yield Cause.NO_TRANSFORM.found(source.name, frame=source.space, vehicle=vehicle)
+                yield Cause.NO_TRANSFORM.found(source.name, frame=source.frame_group, vehicle=vehicle)
             elif source in self._belief.arbiter.suppliers or not source.settings.camera_info:
                 continue
             elif source.camera:

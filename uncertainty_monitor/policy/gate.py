@@ -26,7 +26,7 @@ class Gate:
         self._deceleration = config.vehicle.deceleration
         self._angular_deceleration = config.twist.angular_deceleration
         self._ready, self._limit = False, 0.0
-        self._now = self._heard = -math.inf
+        self._now = self._received_at = -math.inf
         #: The latest command, as sizes and unit vectors.
         self._speed, self._heading = 0.0, _REST
         self._turn, self._axis = 0.0, _REST
@@ -44,14 +44,14 @@ class Gate:
         # Only motion that goes on is braked. One that begins, as in a reversal, gets no more than the limit.
         self._moving *= _overlap(self._heading, heading)
         self._turning *= _overlap(self._axis, axis)
-        self._speed, self._heading, self._turn, self._axis, self._heard = speed, heading, turn, axis, now
+        self._speed, self._heading, self._turn, self._axis, self._received_at = speed, heading, turn, axis, now
         return self._advance(now, 1.0)
 
     def follow(self, status: Status, now: float) -> float | None:
         """Take a status. Gives a share if one should go out without waiting for a command: a lower one, or zero."""
         self._ready, self._limit = status.ready, allowed_speed(status)
         before = self._share
-        if not (before and status.ready) or now - self._heard > self._timeout:
+        if not (before and status.ready) or now - self._received_at > self._timeout:
             return self._halt()
         share = self._advance(now, before)
         return share if share < before else None

@@ -1,6 +1,6 @@
 """The causes that come from the monitor itself: its errors, stalls, clock and outputs, and input that it cannot use.
 
-Broken input also taints the policy, so that the next decision improves neither the risk nor the limit.
+After an error or broken input, the next decision improves neither the risk nor the limit.
 """
 
 from __future__ import annotations
@@ -45,7 +45,7 @@ class MonitorFaults:
         # What is missing from a frame may be on the path, so it counts until a whole frame comes.
         self._with_nan = {source for source in self._with_nan if source.voting and source.delivery.frames_with_nan}
         for source in sorted(self._with_nan, key=lambda source: source.index):
-            self._policy.taint()
+            self._policy.forbid_improvement()
             if source.delivery.frames_with_nan >= FEW:
                 findings.append(Cause.OBJECTS_WITH_NAN.found(source.name))
         if now < self.error_until:
@@ -60,24 +60,24 @@ class MonitorFaults:
             self._errors_since = now
         self._error, self.error_until = f"{type(error).__name__}: {error}"[:200], now + _ERROR_STANDS
         self.pending = True
-        self._policy.taint()
+        self._policy.forbid_improvement()
 
     def frame_with_nan(self, source: Source, *, was_voting: bool) -> None:
         """A frame had detections with no usable position."""
         self._with_nan.add(source)
         self.pending = True
         if was_voting:
-            self._policy.taint()
+            self._policy.forbid_improvement()
 
     def malformed_frame(self, source: Source) -> None:
         """A source's message could not be read."""
         if source.voting:
-            self._policy.taint()
+            self._policy.forbid_improvement()
 
     def malformed_input(self, topic: str, error: MalformedMessageError, now: int) -> None:
         """Any other message could not be read. A topic that stays broken must not hold the limit down for good."""
         if not 0 <= now - self._malformed_at.get(topic, -FOREVER) < SECOND:
-            self._policy.taint()
+            self._policy.forbid_improvement()
         self._malformed_at[topic] = now
         if isinstance(error, LimitError):
             self._add(Cause.PAST_A_LIMIT.found(topic=topic, why=error), now + SECOND)

@@ -23,7 +23,7 @@ from uncertainty_monitor.policy.scene import WholeScene
 from uncertainty_monitor.status import DEFENSIVE, NOMINAL, SAFE_STOP
 from uncertainty_monitor.stopping import stoppable_speed, stopping_distance
 
-_GRAVITY = attrgetter("cause.place")
+_SEVERITY = attrgetter("cause.place")
 #: Stops that cannot end while the vehicle stands, if there is nothing to see. So at rest they may be released.
 _ACCEPTABLE = Cause.BLINDNESS_LASTS, Cause.UNCERTAINTY_LASTS
 
@@ -51,9 +51,9 @@ class Policy:
         #: The causes of the last decision, that of the latest stop, and the latest of any kind.
         self._standing: list[Finding] = []
         self._stop_cause = self._last_cause = Cause.NOT_READY.found()
-        #: Whether nothing but start-up has been held against the vehicle so far.
+        #: Whether there has been no cause so far but those of start-up.
         self._starting = True
-        self._tainted = self._capped = self._held = self._contradicted = False
+        self._may_not_improve = self._capped = self._held = self._contradicted = False
 
         #: The decision in force. The limit is in m/s, and infinite when there is none.
         self.mode, self.latched, self.risk, self.speed_limit = SAFE_STOP, False, 1.0, 0.0
@@ -75,9 +75,9 @@ class Policy:
         self._settings = self._limit.settings = self._scene.settings = self.objects.settings = settings
         self._modes.dwell = round(settings.recovery_dwell * SECOND)
 
-    def taint(self) -> None:
+    def forbid_improvement(self) -> None:
         """Something was broken, so the next decision may improve neither the risk nor the limit."""
-        self._tainted = True
+        self._may_not_improve = True
 
     def assess(self, beliefs: Records, uncertainty: float, blind_beyond: float, speed: float, time: int) -> None:
         """Take a frame's objects and what is known of its whole scene, as Belief has them. NaN means unknown."""
@@ -118,11 +118,11 @@ class Policy:
                 self.clear_distance = 0.0
         if self.mode or self.speed_limit != math.inf:
             self._move_limit(self._stoppable(seen, sight.age), min(seconds, 1.0))
-        self.risk = 1.0 if blind else max(risk, self.risk) if self._tainted else risk
+        self.risk = 1.0 if blind else max(risk, self.risk) if self._may_not_improve else risk
 
     def published(self) -> None:
         """The decision has gone out, so the next may improve on it."""
-        self._tainted = False
+        self._may_not_improve = False
 
     def reset(self) -> tuple[bool, str]:
         """Release a latched stop or a hold at rest, or say why not. Call `decide` before and after."""
@@ -201,11 +201,11 @@ class Policy:
             self._scene.accepted = True
 
     def _move_limit(self, stoppable: float, seconds: float) -> None:
-        if self._starting and self.mode is not SAFE_STOP and not self._tainted:
+        if self._starting and self.mode is not SAFE_STOP and not self._may_not_improve:
             self._limit.start(self.mode, self._speed, stoppable)
             self._starting = self.mode is not NOMINAL
         else:
-            capped, may_rise = self._capped, not self._tainted
+            capped, may_rise = self._capped, not self._may_not_improve
             contradicted = any(finding.cause is Cause.EGO_CONTRADICTED for finding in self._standing)
             if contradicted and not self._contradicted:
                 self._limit.correct(self._speed)
@@ -214,7 +214,7 @@ class Policy:
         self.speed_limit = self._limit.value
 
     def _move_mode(self, findings: list[Finding], now: int) -> None:
-        findings.sort(key=_GRAVITY)
+        findings.sort(key=_SEVERITY)
         modes, called_for = self._modes, findings[0].cause.mode if findings else NOMINAL
         may_start = self._starting and modes.state is SAFE_STOP and called_for < SAFE_STOP
         if called_for is not NOMINAL:
@@ -228,7 +228,7 @@ class Policy:
             modes.latched = self._settings.latch and findings[0].cause.effect is Effect.STOP
         if may_start:
             modes.release()
-            self._limit.start(modes.state, self._guarded_speed, 0.0 if self._tainted else math.inf)
+            self._limit.start(modes.state, self._guarded_speed, 0.0 if self._may_not_improve else math.inf)
             self._starting = called_for is NOMINAL
         modes.follow(called_for, now)
         self.mode, self.latched = modes.state, modes.latched

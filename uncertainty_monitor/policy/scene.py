@@ -1,4 +1,4 @@
-"""Trouble with the scene as a whole: it has vanished, or every source is unsure of it. Times are in nanoseconds."""
+"""Causes from the whole scene: it has vanished, or every source is unsure of it. Times are in nanoseconds."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class WholeScene:
         #: The metres from the bumper beyond which the sources are blind.
         self.blind_beyond = math.inf
         self._since: int | None = None
-        #: Whether the vehicle has been let go on, at a creep. That holds until the trouble is over.
+        #: Whether the vehicle has been let go on, at a creep. That holds until the cause is over.
         self.accepted = False
 
     def take(self, uncertainty: float, blind_beyond: float) -> None:

@@ -68,7 +68,7 @@ class SimulatedTime:
     def __init__(self, monitor: Monitor, inbox: Inbox) -> None:
         self._monitor = monitor
         self.now = 0
-        self._steady = self._moved = self._next_beat = self._excused_until = time.monotonic_ns()
+        self._steady = self._moved = self._next_beat = self._stall_until = time.monotonic_ns()
         # rclpy's own clock keeps only the latest value, which would put queued messages at the wrong time.
         qos = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
         inbox.subscribe(Clock, "/clock", qos, self._on_clock)
@@ -79,7 +79,7 @@ class SimulatedTime:
 
     def stalled(self, _gap: int) -> None:
         """Note that the process did not run. That changes no decision, unless its queues overflowed meanwhile."""
-        self._excused_until = self._steady + SECOND
+        self._stall_until = self._steady + SECOND
 
     def time_to_spare(self, steady: int) -> int:
         """How long the node may sleep."""
@@ -97,7 +97,7 @@ class SimulatedTime:
         if now == before or now <= 0:  # If no sound one follows, this shows as a clock that has stopped.
             return
         self.now, self._moved = now, self._steady
-        if before and now - before > _PAUSE and self._steady < self._excused_until:
+        if before and now - before > _PAUSE and self._steady < self._stall_until:
             self._monitor.stalled((now - before) / SECOND)
             self._monitor.tick(now)
         elif before and 0 < now - before <= _LEAP:

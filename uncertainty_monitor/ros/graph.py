@@ -17,7 +17,7 @@ from uncertainty_monitor.wire.messages.encode import STATUS
 _OBSERVERS = re.compile(rf"_ros2cli_|rosbag2_recorder|rviz|rqt_|foxglove_bridge|plotjuggler|{RECORDER}")
 
 
-def listeners(node: Node, topic: str, *, monitors: bool = True) -> list[Any]:
+def subscribers(node: Node, topic: str, *, monitors: bool = True) -> list[Any]:
     """The subscriptions to a topic that may act on it: not those of recorders and viewers. rclpy remaps the name."""
     return [
         each
@@ -26,8 +26,8 @@ def listeners(node: Node, topic: str, *, monitors: bool = True) -> list[Any]:
     ]
 
 
-def why_unheard(node: Node, name: str, type_name: str, subscriptions: list[Any]) -> str:
-    """Why none of its listeners gets what the node publishes under this name, or nothing if one does."""
+def why_undelivered(node: Node, name: str, type_name: str, subscriptions: list[Any]) -> str:
+    """Why none of its subscribers gets what the node publishes under this name, or nothing if one does."""
     topic = node.resolve_topic_name(name)
     alike = [each.qos_profile for each in subscriptions if each.topic_type == type_name]
     if not subscriptions:
@@ -56,7 +56,7 @@ def downstream(node: Node) -> dict[str, str]:
     waiting = ["~/objects"]
     watchers = set(map(_name_of, node.get_subscriptions_info_by_topic("~/status")))
     while waiting:
-        for reader in listeners(node, waiting.pop(), monitors=False):
+        for reader in subscribers(node, waiting.pop(), monitors=False):
             kinds = {name: kind_of(type_name) for name, type_name in _published_by(node, reader).items()}
             # A simulator or a test plays the sensors, and reads the objects for another purpose.
             if Kind.MOTION in kinds.values() or _name_of(reader) in watchers:

@@ -3,7 +3,7 @@
 rclpy's executor builds a new wait set, a timer and a task for each message, and visits topics in a fixed order. That
 costs more than the monitor's own work, and after a delay it would hand over /clock out of step with the data. So
 subscriptions are read here from one lasting wait set, as `rclpy.wait_for_message` reads its own, and the executor only
-answers services.
+answers services. benchmarks/speed/inbox.py compares the two.
 """
 
 from __future__ import annotations

@@ -106,7 +106,7 @@ def test_a_frame_must_be_new_and_within_the_lag(age, stale, fault):
 
 def test_the_monitors_stall_is_excused_in_full_but_only_for_half_a_second_after_it():
     lidar = Lidar()
-    lidar.delivery.excuse(2000 * MS, lidar.now * MS)
+    lidar.delivery.allow_for_stall(2000 * MS, lidar.now * MS)
     assert (lidar.left(lidar.delivery.silent_at), lidar.left(lidar.delivery.stop_at)) == (2250, 2250)
     assert [lidar.send(after=2499, age=3000), lidar.send(after=1, age=3000)] == [None, DeliveryFault.LATE]
 

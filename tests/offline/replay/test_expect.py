@@ -90,7 +90,7 @@ def test_a_drive_that_cannot_tell_never_passes(drive, load, flaw):
         ("unhealthy: [{source: sonar, after: 1, within: 1}]", "no source is named sonar"),
         ("max_unwarned: 0", "needs labels"),
         ("stays: [", "not YAML"),
-        ("stays:\n\t- mode: NOMINAL", "line 2: YAML allows no tab"),
+        ("stays:\n\t- mode: NOMINAL", "line 2: not YAML: found character"),
         ("max_safe_stops:\xa00", "line 1: has a no-break space"),
         pytest.param("#" * 2**21, "larger than the limit", id="huge"),
     ],

@@ -38,7 +38,9 @@ def test_the_policy_changes_live_but_a_bad_value_changes_nothing_and_no_change_r
     assert [name for name, each in described.items() if each.read_only] == ["vehicle.width"]
     switches = [name for name in names if not described[name].floating_point_range]
     assert switches == ["policy.object_hazards", "policy.latch"]
-    assert described["policy.creep_speed"].description == f"{Policy.model_fields['creep_speed'].description} [m/s]"
+    assert (
+        described["policy.creep_speed"].description == f"{PolicySettings.model_fields['creep_speed'].description} [m/s]"
+    )
     threshold = described["policy.object_threshold"]
     assert threshold.additional_constraints == "above 0 and at most 0.5"
     assert [(each.from_value, each.to_value) for each in threshold.floating_point_range] == [(0, 0.5)]

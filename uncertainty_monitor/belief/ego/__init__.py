@@ -1,1 +1,1 @@
-"""How the vehicle moves, whether that can be believed, and the path that it will take."""
+"""How the vehicle moves, whether that measurement is plausible, and the path that it will take."""

@@ -31,7 +31,6 @@ def trace(state: State, length: float, planned: bool) -> None:
     length += max(scene.front, scene.rear)
     points = np.empty(PATH_POINTS, np.complex128)
     count = _follow_plan(points, state.plan, scene, length) if planned else 0
-    scene.on_plan = count > 0
     scene.points = count or _follow_arc(points, scene, length)
     scene.bumper = scene.front if scene.direction > 0 else scene.rear
     along = 0.0

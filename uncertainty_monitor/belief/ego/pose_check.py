@@ -1,4 +1,4 @@
-"""The twist held against the pose that comes with it. Times are in nanoseconds."""
+"""The twist, compared with the pose that comes with it. Times are in nanoseconds."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The vehicle's motion held against the objects, which should mostly stand still if it is right.
+"""The vehicle's motion, compared with the objects, which should mostly stand still if it is right.
 
 A speed that is short by δv and a yaw rate that is short by δω give every standing object at (x, y) the same apparent
 velocity field, (δω y - δv, -δω x). Objects on both sides that nearly all fit one such field are standing.

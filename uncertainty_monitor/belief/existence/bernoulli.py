@@ -74,10 +74,10 @@ def add_up(source_tracks: Records, sources: Records, age: float) -> Odds:
     share = (1 + math.exp(-age / LIFETIME)) / 2
     for index in range(len(sources)):
         own, source = source_tracks[index], sources[index]
-        if _has_a_say(own, source):
+        if _contributes(own, source):
             sharing = 0
             for other in range(len(sources)):
-                sharing += sources[other].sensor == source.sensor and _has_a_say(source_tracks[other], sources[other])
+                sharing += sources[other].sensor == source.sensor and _contributes(source_tracks[other], sources[other])
             weight = source.reliability / sharing
             evidence, recent = weight * (share * own.evidence + own.history / 2), recent + weight * own.evidence
             sure = own.certainty if own.detected > NEVER else source.certainty
@@ -92,20 +92,20 @@ def sigmoid(log_odds: float) -> float:
 
 
 @compiled
-def _has_a_say(own: Record, source: Record) -> bool:
+def _contributes(own: Record, source: Record) -> bool:
     return bool(source.voting and (own.visibility != OUT_OF_VIEW or own.steadiness > 0))
 
 
 @compiled
 def _note_presence(track: Record, source_tracks: Records, sources: Records) -> None:
-    """What the sources with a vote make of it now."""
-    voters = speakers = detectors = leaving = 0
+    """Set the track's flags from the latest frames of the sources with a vote."""
+    voters = contributors = detectors = leaving = 0
     track.present, track.in_view, variance = False, False, np.inf
     for index in range(len(sources)):
         own, source = source_tracks[index], sources[index]
-        voters += source.voting and track.space in (source.space, source.ground)
-        speakers += _has_a_say(own, source)
-        if source.voting and source.space == track.space and own.detected > NEVER:
+        voters += source.voting and track.frame_group in (source.frame_group, source.ground)
+        contributors += _contributes(own, source)
+        if source.voting and source.frame_group == track.frame_group and own.detected > NEVER:
             detectors, leaving = detectors + 1, leaving + own.leaving
             track.in_view |= own.visibility == IN_VIEW
             if own.detected == source.time:
@@ -113,7 +113,7 @@ def _note_presence(track: Record, source_tracks: Records, sources: Records) -> N
     track.leaving = leaving == detectors > 0
     track.hidden = detectors > 0 and not (track.in_view or track.leaving)
     # A failed source that still supplies the objects must not be vetoed by one that cannot take its place.
-    unopposed = speakers == 1 and source_tracks[track.source].log_odds >= 0
+    unopposed = contributors == 1 and source_tracks[track.source].log_odds >= 0
     track.alone = voters == 1 or unopposed or sources[track.source].fault != 0
     if track.present:
         track.stated_variance = variance

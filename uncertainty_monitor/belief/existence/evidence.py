@@ -33,7 +33,7 @@ from uncertainty_monitor.detections import Record
 def update_evidence(state: State, index: int) -> None:
     """Count the latest frame of source `index`, with what it detected and what it missed."""
     source = state.sources[index]
-    # A source whose scores have sagged, as in fog, misses more than usual, so its misses say less.
+    # A source whose scores have fallen, as in fog, misses more than usual, so its misses say less.
     clarity = 1 - source.uncertainty if source.uncertainty > 0 else 1.0
     for kind in range(KINDS):
         for visibility in (HIDDEN, IN_VIEW):
@@ -42,7 +42,7 @@ def update_evidence(state: State, index: int) -> None:
     elapsed = uncounted_time(source)
     fresh, slow = 1 - math.exp(-elapsed / MEMORY), 1 - math.exp(-elapsed / LIFETIME)
     for number in range(state.scene[0].tracks):
-        if state.tracks[number].space in (source.space, source.ground):
+        if state.tracks[number].frame_group in (source.frame_group, source.ground):
             _update(state.source_tracks[number, index], state.tracks[number], source, fresh, slow)
 
 
@@ -71,7 +71,7 @@ def _update(own: Record, track: Record, source: Record, fresh: float, slow: floa
     if detected:
         own.log_odds = _score_as_log_odds(source, track.kind, own.score)
         ratio = own.log_odds - PRIOR
-        if own.log_odds > 0:  # An object may have been born here since, so earlier misses are not held against it.
+        if own.log_odds > 0:  # An object may have been born here since, so earlier misses do not count.
             own.evidence, own.history = max(own.evidence, 0.0), max(own.history, 0.0)
     elif track.born > source.time + source.period / 2 or source.incomplete:
         return
@@ -86,7 +86,7 @@ def _update(own: Record, track: Record, source: Record, fresh: float, slow: floa
 @compiled
 def _score_as_log_odds(source: Record, kind: int, score: float) -> float:
     """The log-odds that a detection with this score is real, by its source alone."""
-    if BEYOND * source.recent_score < source.usual_score:  # While all its scores sag, a low one says less.
+    if BEYOND * source.recent_score < source.usual_score:  # While all its scores are low, a low one says less.
         score = max(score, min(score * source.usual_score / source.recent_score, source.usual_score))
     if not source.calibrated:
         scaled = PRIOR + USUAL_EVIDENCE * (logit(score) - PRIOR) / (source.usual_logit - PRIOR)

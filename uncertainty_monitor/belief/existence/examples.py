@@ -35,7 +35,7 @@ def examples(state: State, votes: NDArray[np.bool_]) -> tuple[Records, NDArray[n
     for number in range(scene.tracks):
         track, source_tracks, example = state.tracks[number], state.source_tracks[number], found[count]
         coasts = track.in_view and track.phase != TENTATIVE and track.unseen <= LIFETIME
-        if track.space != frame.space or track.duplicate or not (track.present or coasts):
+        if track.frame_group != frame.frame_group or track.duplicate or not (track.present or coasts):
             continue
         example.time, example.id, example.kind, example.existence = time, track.id, track.kind, track.existence
         example.x, example.y = position_at(track, time)
@@ -50,7 +50,7 @@ def examples(state: State, votes: NDArray[np.bool_]) -> tuple[Records, NDArray[n
                 source.voting = state.sources[index].voting and votes[case, index]
                 detected = own.detected == source.time
                 scores[count, index] = own.score if detected and state.sources[index].voting else np.nan
-                seen |= source.voting and source.space == track.space and (detected or own.evidence > 0)
+                seen |= source.voting and source.frame_group == track.frame_group and (detected or own.evidence > 0)
             describe(
                 features[count, case], track, source_tracks, sources, add_up(source_tracks, sources, 0.0).recent, time
             )

@@ -84,7 +84,7 @@ def describe(row: Row, track: Record, source_tracks: Records, sources: Records, 
         row[at] = own.log_odds if detected else MISSED
         row[at + 1], row[at + 2], row[at + 3] = own.evidence, own.history, own.best
         row[at + 4], row[at + 6] = own.steadiness, own.visibility == HIDDEN
-        row[at + 5] = np.nan if not detected else own.fit if track.space != source.space else _residual(own)
+        row[at + 5] = np.nan if not detected else own.fit if track.frame_group != source.frame_group else _residual(own)
     row[0], row[1], row[2], row[3], row[4], row[5] = (
         log_odds,
         track.kind,

@@ -54,7 +54,7 @@ def advance(track: Record, scene: Record, source: Record) -> None:
 
 @compiled
 def demote(track: Record) -> None:
-    """It is no longer known to be an object of its own."""
+    """Make the track TENTATIVE and unpublished again."""
     track.phase, track.support, track.near_at, track.published = TENTATIVE, 0.0, NEVER, False
 
 
@@ -133,11 +133,11 @@ def prune(state: State) -> None:
 
 @compiled
 def expire(state: State, index: int, time: float) -> None:
-    """While no frames go out, drop the old tracks of the space of source `index`, but for those near the path."""
+    """While no frames go out, drop the old tracks in the frame group of source `index`, unless near the path."""
     for number in range(state.scene[0].tracks - 1, -1, -1):
         track = state.tracks[number]
         kept = state.scene[0].time - track.near_at < LOST_MEMORY and track.phase != TENTATIVE
-        if track.space == state.sources[index].space and time - track.detected > LIFETIME and not kept:
+        if track.frame_group == state.sources[index].frame_group and time - track.detected > LIFETIME and not kept:
             remove(state, number)
 
 
@@ -213,12 +213,12 @@ def _is_accounted_for(state: State, lost: Record) -> bool:
     reach = half_extents(lost, lost.cos_yaw, lost.sin_yaw)[1] + LEAST_GATE
     reach += min(STANDING * lost.unseen, GROUP / 2) * (lost.kind != ObjectKind.VEHICLE.value) + GROUP * lost.in_image
     for track in state.tracks[: scene.tracks]:
-        if track.phase != CONFIRMED or (track.in_image and track.space != lost.space):
+        if track.phase != CONFIRMED or (track.in_image and track.frame_group != lost.frame_group):
             continue
         new = lost.seen - COASTING_TIME < track.born and scene.time - track.born < 2 * LIFETIME
         if new and CONFUSION[lost.kind, track.kind] < 1 and _distance_to_course(track, lost, scene.time) < reach:
             return True
-        # Where a moving object has got to is a guess, so only its like can be in its place.
+        # Where a moving object has got to is a guess, so only one of its kind can be in its place.
         if not track.in_image and (track.kind == lost.kind or not moving) and _occupies(track, lost):
             return True
     return False

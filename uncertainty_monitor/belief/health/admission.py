@@ -19,7 +19,7 @@ class Admission:
         self._frames: set[str] = set()
 
     def count(self, now: int) -> None:
-        """Before a message is read. A flood is refused until it has ebbed for a second, or the source would flap."""
+        """Before a message is read. A flood is refused until it has been over for a second, to avoid flapping."""
         if now >= self._second_ends:
             flooding = self._count > MAX_RATE and now < self._second_ends + SECOND
             self._second_ends, self._count, self._allowed = now + SECOND, 0, 0 if flooding else MAX_RATE
@@ -27,12 +27,12 @@ class Admission:
         if self._count > self._allowed:
             raise LimitError(f"it sends more than {MAX_RATE:,} messages a second")
 
-    def excuse(self) -> None:
+    def reset_count(self) -> None:
         """The clock stands still, so what has been counted may have come over any length of time."""
         self._count = 0
 
     def check(self, detections: Detections) -> None:
-        """Before a frame is folded in."""
+        """Before a frame updates the tracks."""
         if detections.frame not in self._frames:
             if len(self._frames) == MAX_SOURCE_FRAMES:
                 raise LimitError(f"its headers have named more than {MAX_SOURCE_FRAMES} frames")

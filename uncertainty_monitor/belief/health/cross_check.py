@@ -1,4 +1,4 @@
-"""A source's health from its content: how its frames fare against what the other sensors agree on.
+"""A source's health from its detections, compared with the objects that the other sensors agree on.
 
 One other sensor is enough to blame a source only for what that source had been seeing itself. Otherwise nothing tells
 the two apart, and they are `disputed`.
@@ -42,30 +42,40 @@ from uncertainty_monitor.config.constants import (
 )
 from uncertainty_monitor.detections import Record, Records
 
-#: One frame's log-likelihood ratios. Then the expected objects that it detected and missed, its sure detections that
-#: no one else has: beside a missed object, and denied by two sensors. Then its sure detections that the only other
-#: sensor denies less those that it confirms, everywhere and near the path, the range of its farthest, and the most
-#: sensors that vouch for one object.
-_FINDINGS = record("missing beyond toggles astray hits misses strays ghosts disputes near_disputes sight", "vouchers")
+#: What one frame of the tested source showed.
+_FINDINGS = record(
+    # Log-likelihood ratios for its missing objects, being short-sighted, flickering, and being offset.
+    "missing beyond toggles offset "
+    # The expected objects that it detected, and those that it missed.
+    "hits misses "
+    # Its confident detections that no one else has: beside a missed object, and where two other sensors see nothing.
+    "unmatched ghosts "
+    # Its confident detections that the only other sensor misses, less those that it confirms: all, and near the path.
+    "disputes near_disputes "
+    # The range of its farthest detection.
+    "sight",
+    # The most sensors that confirm one object.
+    "confirming",
+)
 
 
 @compiled
 def cross_check(state: State, index: int, elapsed: float) -> None:
-    """Hold the latest frame of source `index` against the others, and settle its `fault` and its `reliability`."""
+    """Compare the latest frame of source `index` with the others, and set its `fault` and its `reliability`."""
     source, findings = state.sources[index], np.zeros(1, _FINDINGS)
     found = findings[0]
-    _examine(state, index, findings)
+    _compare(state, index, findings)
     if found.beyond > ONE_ODD_OBJECT and not source.fault:
         source.failed_sight = BEYOND * found.sight
     # It may be off by so much that it misses what the others see, and is sure of as much elsewhere.
-    # If it is turned, that befalls only the far objects, so those that it still detects say little for it.
+    # If it is turned, that affects only the far objects, so those that it still detects say little for it.
     # One such object is plain evidence only if two other sensors agree on it.
-    alone = min(found.missing, 2 * found.strays) * (2 if found.vouchers > 1 else 1)
-    displaced = max(alone, 2 * min(found.misses, found.strays) - found.hits / 2)
+    alone = min(found.missing, 2 * found.unmatched) * (2 if found.confirming > 1 else 1)
+    displaced = max(alone, 2 * min(found.misses, found.unmatched) - found.hits / 2)
     # An empty frame clears a source only while another could have shown it to be wrong.
     leaks = source.detections > 0 or _has_a_peer(state.sources, index)
     for fault, ratio in (
-        (ContentFault.OFFSET.value, max(found.astray, displaced) or min(found.astray, displaced)),
+        (ContentFault.OFFSET.value, max(found.offset, displaced) or min(found.offset, displaced)),
         (ContentFault.SHORT_SIGHTED.value, found.beyond),
         (ContentFault.MISSING.value, found.missing),
         (ContentFault.FLICKERING.value, found.toggles),
@@ -89,38 +99,43 @@ def _excess(count: float, usual: float) -> float:
 
 
 @compiled
-def _examine(state: State, index: int, findings: Records) -> None:
+def _compare(state: State, index: int, findings: Records) -> None:
     source, count, found = state.sources[index], state.scene[0].tracks, findings[0]
     found.sight = _farthest_detection(state, index)
     # A sample of the missed objects is enough to tell whether the source has them elsewhere.
-    missed, strays, count_missed, count_strays = np.empty(64, np.complex128), np.empty(count, np.complex128), 0, 0
+    missed, unmatched, count_missed, count_unmatched = np.empty(64, np.complex128), np.empty(count, np.complex128), 0, 0
     for number in range(count):
         track, source_tracks = state.tracks[number], state.source_tracks[number]
         own, detected = source_tracks[index], source_tracks[index].detected == source.time
         if source.fault and track.in_image and not source.in_image:
             _expect_camera_object(found, source, track, state.sources[track.source])
-        # A camera always sees more than can be placed in 3D, so its own tracks are not held against it.
+        # A camera always sees more than can be placed in 3D, so its own tracks are no evidence of a fault.
         if (own.visibility == OUT_OF_VIEW and not detected) or (track.in_image and source.ground >= 0):
             continue
-        sure = detected and track.space == source.space and own.log_odds > 0 and own.score >= SURE * source.usual_score
-        vouchers, deniers = _others(track, source_tracks, state.sources, index)
+        sure = (
+            detected
+            and track.frame_group == source.frame_group
+            and own.log_odds > 0
+            and own.score >= SURE * source.usual_score
+        )
+        confirming, dissenting = _others(track, source_tracks, state.sources, index)
         had_seen = own.detections >= FEW and own.best > PLAIN_EVIDENCE
-        if vouchers > 1 or (vouchers and (had_seen or source.fault)):
-            found.vouchers = max(found.vouchers, vouchers)
+        if confirming > 1 or (confirming and (had_seen or source.fault)):
+            found.confirming = max(found.confirming, confirming)
             _expect(found, source, track, own, detected)
             if not detected and count_missed < len(missed):
                 missed[count_missed], count_missed = complex(track.ground_x, track.ground_y), count_missed + 1
             if detected and not source.in_image:
-                found.astray += _stray(track, source_tracks, state.sources, index)
-        elif sure and not vouchers:
-            strays[count_strays], count_strays = complex(track.ground_x, track.ground_y), count_strays + 1
-            found.ghosts += deniers > 1 and _only_detector(source_tracks, index)
+                found.offset += _offset_evidence(track, source_tracks, state.sources, index)
+        elif sure and not confirming:
+            unmatched[count_unmatched], count_unmatched = complex(track.ground_x, track.ground_y), count_unmatched + 1
+            found.ghosts += dissenting > 1 and _only_detector(source_tracks, index)
         if sure:
-            balance = (deniers == 1 and not vouchers and _only_detector(source_tracks, index)) - (vouchers > 0)
+            balance = (dissenting == 1 and not confirming and _only_detector(source_tracks, index)) - (confirming > 0)
             found.disputes, found.near_disputes = found.disputes + balance, found.near_disputes + balance * track.near
         own.was_detected = detected
-    for stray in strays[:count_strays]:
-        found.strays += _is_beside(stray, missed[:count_missed])
+    for place in unmatched[:count_unmatched]:
+        found.unmatched += _is_beside(place, missed[:count_missed])
 
 
 @compiled
@@ -128,7 +143,7 @@ def _farthest_detection(state: State, index: int) -> float:
     source, farthest = state.sources[index], 0.0
     for number in range(state.scene[0].tracks):
         own = state.source_tracks[number, index]
-        if own.detected == source.time and state.tracks[number].space == source.ground:
+        if own.detected == source.time and state.tracks[number].frame_group == source.ground:
             farthest = max(farthest, own.range)
     return farthest
 
@@ -143,7 +158,7 @@ def _is_beside(place: complex, others: NDArray[np.complex128]) -> bool:
 
 @compiled
 def _expect(found: Record, source: Record, track: Record, own: Record, detected: bool) -> None:
-    """Weigh what the source made of an object that is there."""
+    """Count the source's detection or miss of an object that other sensors confirm."""
     rate = detection_rate(source, track.kind, own.visibility)
     if rate:
         _weigh_detection(found, source, rate, own.range, detected)
@@ -171,7 +186,7 @@ def _weigh_detection(found: Record, source: Record, rate: float, distance: float
 @compiled
 def _expect_camera_object(found: Record, source: Record, track: Record, camera: Record) -> None:
     """A failed 3D source has no tracks left for a camera to confirm, so the camera's own show if it still fails."""
-    if not (camera.voting and camera.ground == source.space and track.phase == CONFIRMED):
+    if not (camera.voting and camera.ground == source.frame_group and track.phase == CONFIRMED):
         return
     ahead, left = into(viewpoint(source), track.ground_x, track.ground_y)
     distance = math.hypot(ahead, left)
@@ -182,18 +197,22 @@ def _expect_camera_object(found: Record, source: Record, track: Record, camera: 
 
 @compiled
 def _others(track: Record, source_tracks: Records, sources: Records, tested: int) -> tuple[int, int]:
-    """How many sensors, by their other sources, vouch for the track, and how many deny it."""
-    vouching = denying = vouchers = deniers = 0
+    """How many sensors, by their other sources, detect the track, and how many should have and did not."""
+    confirming_bits = dissenting_bits = confirming = dissenting = 0
     for index, source in enumerate(sources):
         other, bit = source_tracks[index], 1 << source.sensor
         if index == tested or not source.voting:
             continue
         if other.detected == source.time:
-            if other.evidence > PLAIN_EVIDENCE and source.reliability == 1 and not vouching & bit:
-                vouching, vouchers = vouching | bit, vouchers + 1
-        elif 2 * detection_rate(source, track.kind, other.visibility) > 1 and source.detections and not denying & bit:
-            denying, deniers = denying | bit, deniers + 1
-    return vouchers, deniers
+            if other.evidence > PLAIN_EVIDENCE and source.reliability == 1 and not confirming_bits & bit:
+                confirming_bits, confirming = confirming_bits | bit, confirming + 1
+        elif (
+            2 * detection_rate(source, track.kind, other.visibility) > 1
+            and source.detections
+            and not dissenting_bits & bit
+        ):
+            dissenting_bits, dissenting = dissenting_bits | bit, dissenting + 1
+    return confirming, dissenting
 
 
 @compiled
@@ -205,10 +224,10 @@ def _only_detector(source_tracks: Records, tested: int) -> bool:
 
 
 @compiled
-def _stray(track: Record, source_tracks: Records, sources: Records, tested: int) -> float:
+def _offset_evidence(track: Record, source_tracks: Records, sources: Records, tested: int) -> float:
     """The evidence that the source puts the object far from where two other sensors agree that it is.
 
-    Against only one other, the history decides: the source whose detections leapt is the one that moved.
+    Against only one other, the history decides: the source whose detections jumped is the one that moved.
     """
     own, source, first = source_tracks[tested], sources[tested], -1
     for index, peer in enumerate(sources):
@@ -219,13 +238,13 @@ def _stray(track: Record, source_tracks: Records, sources: Records, tested: int)
             first = index
             continue
         one, two = _way_to(source_tracks[first], own, track), _way_to(other, own, track)
-        return PLAIN_EVIDENCE if abs(one + two) / 2 > _leeway(own, other, source) + 2 * abs(one - two) else -1.0
+        return PLAIN_EVIDENCE if abs(one + two) / 2 > _tolerance(own, other, source) + 2 * abs(one - two) else -1.0
     if first < 0:
         return 0.0
     other = source_tracks[first]
-    if abs(_way_to(other, own, track)) <= _leeway(own, other, source):
+    if abs(_way_to(other, own, track)) <= _tolerance(own, other, source):
         return -1.0
-    return PLAIN_EVIDENCE * bool(own.leap > 2 * other.leap or source.fault == ContentFault.OFFSET.value)
+    return PLAIN_EVIDENCE * bool(own.jump > 2 * other.jump or source.fault == ContentFault.OFFSET.value)
 
 
 @compiled
@@ -236,7 +255,7 @@ def _way_to(other: Record, own: Record, track: Record) -> complex:
 
 
 @compiled
-def _leeway(own: Record, other: Record, source: Record) -> float:
+def _tolerance(own: Record, other: Record, source: Record) -> float:
     """How far a sound source may be from another. A small box, such as a radar's, may lie anywhere in a large one."""
     stated = (own.variance if own.variance > 0 else 0.0) + (other.variance if other.variance > 0 else 0.0)
     return float(ASTRAY + 2 * math.sqrt(source.scatter + stated) + abs(own.length - other.length) / 2)
@@ -273,7 +292,7 @@ def _diagnose(source: Record) -> None:
     for fault in range(1, CONTENT_FAULTS):
         if source.cusum[fault] > source.cusum[worst]:
             worst = fault
-    # A source is heard in full up to half the threshold, and for as long as it has a vote, by half at least.
+    # Its evidence has full weight up to half the threshold, and half at least for as long as it has a vote.
     source.reliability = 1 - min(max(source.cusum[worst] / CUSUM_THRESHOLD - 0.5, 0.0), 0.5)
     if not holds(source.cusum[worst], source.fault != 0):
         source.fault = ContentFault.NONE.value

@@ -50,7 +50,7 @@ class Delivery:
         self._timeout, self._max_lag = round(config.timeout * SECOND), round(config.max_lag * SECOND)
         self._silence = "has sent nothing"
         self._sound_since: int | None = None
-        self._excused_until = self._excused_delay = self._stalled_at = self._queued_until = 0
+        self._stall_until = self._stall_delay = self._stalled_at = self._queued_until = 0
         #: When its latest pauses ended, and their lengths.
         self._pauses: deque[tuple[int, int]] = deque(maxlen=FEW)
         #: The pause between bursts that is usual for it, or 0.
@@ -59,20 +59,20 @@ class Delivery:
         self._digest = self._changes = self._changed_at = 0
         self._changed_distance = 0.0
         #: The arrival of the last message, and of the last sound one.
-        self.heard = self.last_sound = 0
+        self.received_at = self.last_sound = 0
         #: When it becomes unhealthy, if nothing more arrives.
         self.silent_at = FOREVER
         #: Malformed messages and defective detections so far, and the latest frames in a row that held NaN.
         self.invalid = self.frames_with_nan = 0
         self.has_failed = False
-        #: What the transport holds against its messages, however sound they look.
-        self.objection = ""
+        #: Why the transport distrusts its messages, even if they are valid. Empty if it does not.
+        self.transport_fault = ""
         self.fault: DeliveryFault | None = DeliveryFault.SILENT
         self.reason = DeliveryFault.SILENT.value.format(topic=config.topic, why=self._silence)
 
     @property
     def stop_at(self) -> int:
-        """When it is given up on, if nothing sound arrives."""
+        """When its `stop_timeout` runs out, if nothing valid arrives."""
         return max(self.last_sound + self.stop_timeout, self._queued_until)
 
     @property
@@ -99,7 +99,7 @@ class Delivery:
         elif self.fault is DeliveryFault.OUT_OF_SERVICE:
             self.fall_silent()
 
-    def excuse(self, stall: int, now: int) -> None:
+    def allow_for_stall(self, stall: int, now: int) -> None:
         """The monitor itself did not run for a while, so its messages may be in the queue, and are not late.
 
         A source that has sent nothing sound since the last stall is not waited for again.
@@ -108,25 +108,25 @@ class Delivery:
             self._queued_until = now + stall + _LEAST_TIMEOUT
             self.silent_at = max(self.silent_at, self._queued_until)
         self._stalled_at = now
-        self._excused_delay, self._excused_until = stall, now + stall + SECOND // 2
+        self._stall_delay, self._stall_until = stall, now + stall + SECOND // 2
 
     def reject(self, why: str, now: int) -> None:
         """Count a message that could not be read."""
-        self._hear(now)
+        self._note_arrival(now)
         self.invalid += 1
         self._fail(DeliveryFault.INVALID, why=why)
 
     def take(self, frame: Detections, time: int | None, now: int, ego: DeadReckoning) -> None:
-        """Judge a frame that the stream placed at `time`."""
-        self._hear(now)
+        """Check a frame that the stream placed at `time`."""
+        self._note_arrival(now)
         stream = self._stream
-        age = stream.age - (self._excused_delay if now < self._excused_until else 0)
+        age = stream.age - (self._stall_delay if now < self._stall_until else 0)
         if stream.offset and ego.fresh_until:  # On a clock of their own, the vehicle's stamps say what time it is.
             behind = stream.offset - ego.stream.offset - ego.stream.lag
             age += behind if 0 < behind < OLDEST_STAMP * SECOND else 0
         defect = self._defect(frame) if frame.defects or self.frames_with_nan else None
-        if self.objection:
-            self._fail(DeliveryFault.INVALID, why=f"{self._config.topic} {self.objection}")
+        if self.transport_fault:
+            self._fail(DeliveryFault.INVALID, why=f"{self._config.topic} {self.transport_fault}")
         elif time is None and age < self._max_lag:
             self._fail(DeliveryFault.FROZEN, why="its stamp does not advance")
         elif time is None or age > self._max_lag:
@@ -143,22 +143,22 @@ class Delivery:
                 self._recover(now)
 
     def take_heartbeat(self, now: int) -> None:
-        """It lives, and saw nothing."""
-        self._hear(now)
+        """Count a heartbeat as a valid, empty frame."""
+        self._note_arrival(now)
         self.last_sound, self.frames_with_nan = now, 0
         if self.fault:
             self._recover(now)
 
-    def _hear(self, now: int) -> None:
-        if self._pauses or now - self.heard > _LEAST_TIMEOUT:
+    def _note_arrival(self, now: int) -> None:
+        if self._pauses or now - self.received_at > _LEAST_TIMEOUT:
             self._learn_pauses(now)
         usual = int(SILENT_PERIODS * self._stream.period)
         usual = self._usual_timeout = usual if usual > self._least_timeout else self._least_timeout
-        self.heard, self.silent_at, self._silence = now, now + (self._timeout or usual), "has stopped"
+        self.received_at, self.silent_at, self._silence = now, now + (self._timeout or usual), "has stopped"
 
     def _learn_pauses(self, now: int) -> None:
-        """Pauses within `max_lag` that keep coming are its rhythm. They count towards the age of its data."""
-        pauses, pause = self._pauses, now - self.heard
+        """Pauses within `max_lag` that keep coming are normal for it. They count towards the age of its data."""
+        pauses, pause = self._pauses, now - self.received_at
         if max(SILENT_PERIODS * self._stream.period, _LEAST_TIMEOUT) < pause <= self._max_lag:
             pauses.append((now, pause))
         while pauses and now - pauses[0][0] > FEW * 2 * self._max_lag:
@@ -167,7 +167,7 @@ class Delivery:
         self._least_timeout = max(int(BEYOND * self.pause), _LEAST_TIMEOUT)
 
     def _defect(self, frame: Detections) -> Defect:
-        """The defect that spoils the frame, if it has no sound detection. One or two that can be mended do not."""
+        """The defect that makes the frame unusable, if every detection has one. One or two repairable ones do not."""
         if not frame.defects:
             self.frames_with_nan = 0
             return Defect.NONE
@@ -176,8 +176,8 @@ class Delivery:
         worst = Defect(defects[defects != Defect.NONE].min())
         placeless = worst is Defect.NOT_FINITE or Defect.IN_PIXELS in defects
         self.frames_with_nan = self.frames_with_nan + 1 if placeless else 0
-        spoilt = frame.defects == len(defects) and (placeless or frame.defects >= FEW)
-        return worst if spoilt else Defect.NONE
+        unusable = frame.defects == len(defects) and (placeless or frame.defects >= FEW)
+        return worst if unusable else Defect.NONE
 
     def _repeats(self, frame: Detections, time: int, driven: float | None) -> bool:
         """At rest a noiseless source may rightly repeat itself. Not so on the move, nor if it has always been noisy."""

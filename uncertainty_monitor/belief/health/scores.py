@@ -1,4 +1,4 @@
-"""What a source's scores and stated uncertainty show about the source itself: their scale, and a sag as in fog."""
+"""What a source's scores and stated uncertainty show about the source itself: their scale, and a fall as in fog."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ def update_scores(state: State, index: int, elapsed: float) -> None:
     steady = weight = scores = logits = certainty = stake = 0.0
     for number in range(state.scene[0].tracks):
         track, own = state.tracks[number], state.source_tracks[number, index]
-        if track.space != source.space:
+        if track.frame_group != source.frame_group:
             continue
         detected = own.detected == source.time and not own.repaired
-        # Each is weighted by its score, so that clutter counts for little, and for nothing if others deny it.
+        # Each is weighted by its score, so that clutter counts for little, and for nothing if others miss it.
         if detected and own.detections >= FEW and (track.log_odds > PRIOR or track.phase != TENTATIVE):
             steady, weight, scores = steady + 1, weight + own.score, scores + own.score**2
             logits, certainty = logits + own.score * logit(own.score), certainty + own.score * own.certainty
@@ -34,9 +34,15 @@ def update_scores(state: State, index: int, elapsed: float) -> None:
                 stake += vanishing_evidence(track, 1.0)
     if weight:
         # It takes as many weak objects ahead to show fog as lost ones to show blindness. One strong one clears it.
-        _follow(source, scores / weight, certainty / weight, stake >= BLINDNESS or _others_sag(state, index), elapsed)
+        _follow(
+            source,
+            scores / weight,
+            certainty / weight,
+            stake >= BLINDNESS or _others_have_fallen(state, index),
+            elapsed,
+        )
         # Fog must not become usual, however long it lasts. Nor may one weak object set the scale.
-        if not _sags(source, scores / weight):
+        if not _has_fallen(source, scores / weight):
             _learn(source, scores / weight, logits / weight, steady >= FEW, elapsed)
     _settle(source, stake >= BLINDNESS)
 
@@ -64,26 +70,26 @@ def _learn(source: Record, level: float, level_logit: float, several: bool, elap
 
 @compiled
 def _settle(source: Record, telling: bool) -> None:
-    sag = (1 - source.recent_score / source.usual_score) / SAG if source.usual_score else 0.0
+    fall = (1 - source.recent_score / source.usual_score) / SAG if source.usual_score else 0.0
     reference = source.calibrated_score or source.usual_score
     source.drift = abs(1 - source.recent_score / reference) if source.usual_score and (telling or source.fault) else 0.0
-    # A source that reports only clutter cannot vouch for the scene. Its predicted failure counts even so, from the
+    # A source that reports only clutter says nothing of the scene. Its predicted failure counts even so, from the
     # threshold until the frame that ends it.
     failing = 2 * source.predicted_failure >= 1
     informed = source.time - source.informed <= COASTING_TIME or failing or source.was_failing
-    source.uncertainty = min(max(1 - source.certainty, sag, source.predicted_failure), 1.0) if informed else np.nan
+    source.uncertainty = min(max(1 - source.certainty, fall, source.predicted_failure), 1.0) if informed else np.nan
     source.was_failing = failing
 
 
 @compiled
-def _sags(source: Record, level: float) -> bool:
+def _has_fallen(source: Record, level: float) -> bool:
     return bool(level * BEYOND < source.usual_score)
 
 
 @compiled
-def _others_sag(state: State, index: int) -> bool:
+def _others_have_fallen(state: State, index: int) -> bool:
     for other, source in enumerate(state.sources):
         informed = other != index and source.voting and source.supplies and source.uncertainty >= 0
-        if informed and _sags(source, source.recent_score):
+        if informed and _has_fallen(source, source.recent_score):
             return True
     return False

@@ -74,7 +74,7 @@ def _stands_for(state: State, likelier: int, number: int) -> bool:
     track, other = state.tracks[number], state.tracks[likelier]
     if (
         not (other.published and other.present)
-        or other.space != track.space
+        or other.frame_group != track.frame_group
         or (track.alone and other.alone and track.present)
     ):
         return False

@@ -25,7 +25,7 @@ def published_objects(state: State, trusted: int) -> Records:
     objects, count = np.empty(scene.tracks, DETECTION), 0
     for number in range(len(objects)):
         track, row = state.tracks[number], objects[count]
-        if not track.published or track.space != frame.space:
+        if not track.published or track.frame_group != frame.frame_group:
             continue
         count += 1
         index = _best_source(track, state.source_tracks[number], state.sources, time, trusted)
@@ -46,7 +46,7 @@ def _best_source(track: Record, source_tracks: Records, sources: Records, time: 
     best, least = 0, (True, True, np.inf)
     for index, source in enumerate(sources):
         own = source_tracks[index]
-        if source.space != track.space or own.detected == NEVER:
+        if source.frame_group != track.frame_group or own.detected == NEVER:
             continue
         variance = (own.variance if own.variance > 0 else source.scatter) + PROCESS_NOISE * (time - own.detected) ** 2
         spread = math.sqrt(variance) / max(own.certainty * own.score, _LEAST_SCORE)

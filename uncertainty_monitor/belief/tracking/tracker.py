@@ -1,4 +1,4 @@
-"""Folding one frame of one source into the tracks."""
+"""The update of the tracks by one frame of one source."""
 
 from __future__ import annotations
 
@@ -96,7 +96,7 @@ def remove(state: State, number: int) -> None:
 
 @compiled
 def _repair(rows: Records, source: Record) -> int:
-    """Move the rows that have a place to the front, mend them, and count them. A defect never hides an obstacle."""
+    """Move the rows that have a place to the front, repair them, and count them. A defect never hides an obstacle."""
     kept = 0
     for row in rows:
         if not abs(row.x) + abs(row.y) + abs(row.z) < MAX_FIGURE:
@@ -137,7 +137,7 @@ def _targets(state: State, source: Record, rows: Records) -> Records:
     for number in range(len(targets)):
         track, target = state.tracks[number], targets[count]
         recent = source.time - track.detected <= max(LIFETIME, SILENT_PERIODS * source.period)
-        if track.space != source.space or not (recent or (track.phase == COASTING and track.hidden)):
+        if track.frame_group != source.frame_group or not (recent or (track.phase == COASTING and track.hidden)):
             continue
         count += 1
         target.track, target.kind = number, track.kind
@@ -157,14 +157,19 @@ def _targets(state: State, source: Record, rows: Records) -> Records:
         else:
             target.along = min(max(track.length / 2, LEAST_GATE) + slack, WIDEST_GATE)
             target.across = min(max(track.width / 2, LEAST_GATE) + slack, WIDEST_GATE)
-        # A wide gate must not win by being wide, nor a duplicate take turns with the track that is believed.
+        # A wide gate must not win by being wide, nor a duplicate take turns with the likelier track.
         target.handicap = ASSOCIATION_PENALTY * (min(slack / unit(track), 2) + 1 - track.existence)
     return targets[:count]
 
 
 @compiled
 def _start(track: Record, source_tracks: Records, scene: Record, row: Record, source: Record) -> None:
-    track.id, track.space, track.in_image, track.phase = scene.last_id, source.space, source.in_image, TENTATIVE
+    track.id, track.frame_group, track.in_image, track.phase = (
+        scene.last_id,
+        source.frame_group,
+        source.in_image,
+        TENTATIVE,
+    )
     track.label, track.kind = row.label, KIND_OF[row.label]
     reshape(track, row, 1.0)
     initiate(
@@ -185,8 +190,8 @@ def _start(track: Record, source_tracks: Records, scene: Record, row: Record, so
 def _record_measurement(own: Record, row: Record, track: Record, time: float) -> None:
     x, y = position_at(track, time)
     elapsed = time - own.detected
-    leap = math.sqrt((row.x - own.x - track.vx * elapsed) ** 2 + (row.y - own.y - track.vy * elapsed) ** 2)
-    own.leap = max(leap, own.leap * (1 - elapsed / LIFETIME)) if own.detections else 0.0
+    jump = math.sqrt((row.x - own.x - track.vx * elapsed) ** 2 + (row.y - own.y - track.vy * elapsed) ** 2)
+    own.jump = max(jump, own.jump * (1 - elapsed / LIFETIME)) if own.detections else 0.0
     own.dx, own.dy, own.detections = row.x - x, row.y - y, own.detections + 1
     own.detected, own.label, own.index = time, row.label, row.index
     own.x, own.y, own.z, own.yaw = row.x, row.y, row.z, row.yaw

@@ -1,7 +1,7 @@
 """Whether the sources have gone blind together, which no comparison between them can show.
 
 Each confirmed object ahead that vanished just now, beyond all that is still seen, adds the log-likelihood ratio
--log(1 - r × (1 - p)), where r was its existence and p is the probability that its like goes out of sight by itself.
+-log(1 - r × (1 - p)), where r was its existence and p is the probability that such an object vanishes by itself.
 """
 
 from __future__ import annotations
@@ -32,16 +32,16 @@ def blind_beyond(state: State, far_enough: float) -> float:
     That ends once they confirm an object half as far off as the farthest that vanished, or `far_enough` metres off.
     """
     scene, seen, confirmed = state.scene[0], 0.0, 0.0
-    space = state.sources[scene.target].space
+    frame_group = state.sources[scene.target].frame_group
     empty = True
     for track in state.tracks[: scene.tracks]:
         empty &= not track.present
-        if track.space == space and track.present and (track.phase == CONFIRMED or track.log_odds > 0):
+        if track.frame_group == frame_group and track.present and (track.phase == CONFIRMED or track.log_odds > 0):
             ahead = math.inf if track.in_image else _ahead(track, scene)
             seen, confirmed = max(seen, ahead), max(confirmed, ahead * (track.phase == CONFIRMED))
     if confirmed >= scene.wanted_sight:
         scene.wanted_sight = 0.0
-    evidence, farthest = _vanished(state, space, BEYOND * seen, empty)
+    evidence, farthest = _vanished(state, frame_group, BEYOND * seen, empty)
     # What is still seen may hide the rest, or the rest may have been beyond the sources' best, so that takes more.
     if evidence >= (2 * BLINDNESS if seen else BLINDNESS) and seen < min(farthest / 2, far_enough):
         scene.wanted_sight = max(scene.wanted_sight, min(farthest / 2, far_enough))
@@ -61,7 +61,7 @@ def _ahead(track: Record, scene: Record) -> float:
 
 
 @compiled
-def _vanished(state: State, space: int, beyond: float, empty: bool) -> tuple[float, float]:
+def _vanished(state: State, frame_group: int, beyond: float, empty: bool) -> tuple[float, float]:
     """The evidence from the objects that went just now, and the metres to the farthest of them.
 
     Those behind the vehicle or out of plain view add as one group, and only if the frames are `empty`.
@@ -71,7 +71,7 @@ def _vanished(state: State, space: int, beyond: float, empty: bool) -> tuple[flo
     for track in state.tracks[: scene.tracks]:
         source = state.sources[track.source]
         just_now = is_missed_twice(track, source) and track.unseen <= COASTING_TIME + 2 * source.period
-        if track.space != space or track.phase == TENTATIVE or not just_now:
+        if track.frame_group != frame_group or track.phase == TENTATIVE or not just_now:
             continue
         ahead, place = _ahead(track, scene), complex(track.ground_x, track.ground_y)
         if not track.in_view or ahead <= beyond:

@@ -27,11 +27,11 @@ def match_camera(state: State, index: int) -> None:
     rows, targets, detections, projected = np.empty(count, DETECTION), np.empty(count, TARGET), 0, 0
     for number in range(count):
         track, own, row = state.tracks[number], state.source_tracks[number, index], rows[detections]
-        if track.space == camera.space and own.detected == camera.time:
+        if track.frame_group == camera.frame_group and own.detected == camera.time:
             row.x, row.y, row.length, row.width = own.x, own.y, own.length, own.width
             row.label, row.score, row.index = own.label, own.score, number
             detections += 1
-        elif track.space == camera.ground:
+        elif track.frame_group == camera.ground:
             target = targets[projected]
             own.in_picture = _project(target, track, camera, vehicle)
             target.track, target.kind = number, track.kind
@@ -81,7 +81,7 @@ def _project(box: Record, track: Record, camera: Record, vehicle: Basis) -> bool
 def ground_place(track: Record, camera: Record) -> tuple[float, float, float]:
     """Where an image's track stands in the vehicle's frame, and its half width.
 
-    Its distance comes from its foot on level ground while it is near, and from its height when pitch spoils that.
+    Nearby, its distance comes from the box's lower edge. Farther off, where pitch matters more, from its height.
     """
     matrix = camera.projection
     u = (track.x - matrix[0, 2]) / matrix[0, 0]

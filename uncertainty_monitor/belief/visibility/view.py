@@ -26,11 +26,11 @@ def update_visibility(state: State, index: int) -> None:
     for own in source_tracks:
         own.visibility = OUT_OF_VIEW
     if source.in_image:
-        _survey_image(source, tracks, source_tracks)
+        _update_image_view(source, tracks, source_tracks)
     if source.ground >= 0:
         if source.in_image:
             match_camera(state, index)
-        _survey_ground(source, tracks, source_tracks, scene.direction)
+        _update_ground_view(source, tracks, source_tracks, scene.direction)
 
 
 @compiled
@@ -52,10 +52,10 @@ def shown_range(source: Record, direction: float) -> float:
 
 @compiled
 def looks_for(source: Record, track: Record, distance: float) -> bool:
-    """Whether the source seeks the track's class: as configured, or else as far out as it has detected its like."""
+    """Whether the source seeks the track's class: as configured, or else as far out as it has detected that kind."""
     if source.labels:
         return bool(source.labels >> track.label & 1)
-    if track.space == source.space and track.in_image:
+    if track.frame_group == source.frame_group and track.in_image:
         return bool(source.kinds_seen >> track.kind & 1)
     reach = source.kind_reach[track.kind]
     return bool(reach > 0 and (source.range > 0 or distance <= reach + LEAST_SIZE))
@@ -68,11 +68,11 @@ def _farthest(source: Record) -> float:
 
 
 @compiled
-def _survey_ground(source: Record, tracks: Records, source_tracks: Records, direction: float) -> None:
+def _update_ground_view(source: Record, tracks: Records, source_tracks: Records, direction: float) -> None:
     eye = viewpoint(source)
     places, depth = np.empty(len(tracks), _POLAR), np.full(SECTORS, np.inf)
     for number, track in enumerate(tracks):
-        if track.space != source.ground:
+        if track.frame_group != source.ground:
             continue
         place = places[number]
         x, y = position_at(track, source.time)
@@ -88,7 +88,7 @@ def _survey_ground(source: Record, tracks: Records, source_tracks: Records, dire
                 depth[sector % SECTORS] = min(depth[sector % SECTORS], place.range + deep + LEAST_SIZE)
     for number, track in enumerate(tracks):
         place, own = places[number], source_tracks[number]
-        if track.space != source.ground:
+        if track.frame_group != source.ground:
             continue
         missed = own.range > 0 and own.detected < source.time and own.steadiness > 0 and not source.in_image
         gone = own.leaving and not _covers(source, own)
@@ -141,16 +141,16 @@ def _learn_coverage(source: Record, place: Record, kind: int) -> None:
 
 
 @compiled
-def _survey_image(source: Record, tracks: Records, source_tracks: Records) -> None:
+def _update_image_view(source: Record, tracks: Records, source_tracks: Records) -> None:
     for number, track in enumerate(tracks):
-        if track.space == source.space and source.voting and source_tracks[number].detected == source.time:
+        if track.frame_group == source.frame_group and source.voting and source_tracks[number].detected == source.time:
             source.kinds_seen |= 1 << track.kind
             source.seen_width = max(source.seen_width, track.x + track.length / 2)
             source.seen_height = max(source.seen_height, track.y + track.width / 2)
             source.least_height = min(source.least_height, track.width)
     for number, track in enumerate(tracks):
         own = source_tracks[number]
-        if track.space != source.space or not looks_for(source, track, 0.0):
+        if track.frame_group != source.frame_group or not looks_for(source, track, 0.0):
             continue
         missed = own.detected != source.time
         moving = missed and abs(track.vx) * LEAVING_TIME > track.length / 2
@@ -172,7 +172,11 @@ def _within_image(source: Record, x: float, y: float, length: float, height: flo
 @compiled
 def _behind_another(track: Record, tracks: Records) -> bool:
     for other in tracks:
-        nearer = other.space == track.space and other.present and other.y + other.width / 2 > track.y + track.width / 2
+        nearer = (
+            other.frame_group == track.frame_group
+            and other.present
+            and other.y + other.width / 2 > track.y + track.width / 2
+        )
         if nearer and overlap(track, other) > track.length * track.width / 2:
             return True
     return False

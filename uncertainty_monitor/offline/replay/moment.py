@@ -77,7 +77,7 @@ def _beliefs(beliefs: Records) -> Boxes:
 
 def _sight(state: State, index: int, pose: Record) -> Sight:
     source, tracks = state.sources[index], state.tracks[: state.scene[0]["tracks"]]
-    source_tracks, own = state.source_tracks[: len(tracks), index], tracks["space"] == source["space"]
+    source_tracks, own = state.source_tracks[: len(tracks), index], tracks["frame_group"] == source["frame_group"]
     seen = source_tracks[own & (source_tracks["detected"] == source["time"])]
     sizes, verdict = (seen["length"], seen["width"]), (seen["score"], seen["label"], PUBLISHED)
     if source["in_image"]:

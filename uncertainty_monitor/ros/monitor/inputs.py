@@ -34,13 +34,13 @@ class _Input:
     qos: QoSProfile
     subscription: Subscription | None = None
     type_name: str = ""
-    #: Whether a message has come since the last survey. Once is enough for a latched topic.
-    heard: bool = False
+    #: Whether a message has come since the last poll. Once is enough for a latched topic.
+    received: bool = False
     reason: str = ""
     sequence: SequenceCheck = field(default_factory=SequenceCheck)
     #: Why its messages are not handed on, or why they are but cannot be trusted.
     refusal: str = ""
-    objection: str = ""
+    transport_fault: str = ""
 
 
 class Inputs:
@@ -51,20 +51,20 @@ class Inputs:
         self._node, self._inbox, self._monitor, self._clock = node, inbox, monitor, clock
         self._inputs = [_Input(each, node.resolve_topic_name(each.name), _qos_for(each)) for each in monitor.topics]
 
-    def survey(self) -> None:
+    def poll_graph(self) -> None:
         """Ask the graph about the topics that are unconnected or silent, and about who feeds the others."""
         fed = downstream(self._node)
         for entry in self._inputs:
             if entry.topic.kind is Kind.OBJECTS:
                 node = fed.get(entry.resolved)
                 entry.refusal = _FED.format(node=node) if node and not entry.topic.independent else ""
-                self._object(entry, entry.refusal or self._rivals(entry))
+                self._set_transport_fault(entry, entry.refusal or self._competing_publishers(entry))
             elif entry.topic.kind is Kind.MOTION:
-                entry.refusal = self._rivals(entry)
-            self._explain(entry, entry.refusal or (_QUIET if entry.heard else self._investigate(entry)))
-            entry.heard &= entry.topic.latched
+                entry.refusal = self._competing_publishers(entry)
+            self._explain(entry, entry.refusal or (_QUIET if entry.received else self._try_to_connect(entry)))
+            entry.received &= entry.topic.latched
 
-    def _rivals(self, entry: _Input) -> str:
+    def _competing_publishers(self, entry: _Input) -> str:
         """What to say if several publishers take turns. The graph alone would count one that has just been killed."""
         if not entry.sequence.may_be_mixed():
             return ""
@@ -76,12 +76,12 @@ class Inputs:
     def _publishers(self, entry: _Input) -> list[Any]:
         return list(self._node.get_publishers_info_by_topic(entry.topic.name))
 
-    def _object(self, entry: _Input, objection: str) -> None:
-        if objection != entry.objection:
-            entry.objection = objection
-            self._monitor.object_to(entry.topic.name, objection)
-            if objection and not entry.refusal:
-                self._node.get_logger().warning(f"{entry.topic.name} {objection}")
+    def _set_transport_fault(self, entry: _Input, transport_fault: str) -> None:
+        if transport_fault != entry.transport_fault:
+            entry.transport_fault = transport_fault
+            self._monitor.report_transport_fault(entry.topic.name, transport_fault)
+            if transport_fault and not entry.refusal:
+                self._node.get_logger().warning(f"{entry.topic.name} {transport_fault}")
 
     def _explain(self, entry: _Input, reason: str) -> None:
         if reason != entry.reason:
@@ -90,7 +90,7 @@ class Inputs:
             if reason != _QUIET and (entry.topic.required or reason != _UNPUBLISHED):
                 self._node.get_logger().warning(f"{entry.topic.name} {reason}")
 
-    def _investigate(self, entry: _Input) -> str:
+    def _try_to_connect(self, entry: _Input) -> str:
         """Connect if that can be done, and say what a silence would mean."""
         publishers = self._publishers(entry)
         reason = _UNPUBLISHED
@@ -122,7 +122,7 @@ class Inputs:
         def relay(data: bytes) -> None:
             if not entry.refusal:
                 handler(data, clock.now)
-            entry.heard = True
+            entry.received = True
             entry.sequence.take(inbox.info.get("publication_sequence_number"), data)
 
         return relay

@@ -1,4 +1,4 @@
-"""Publishes the picture for RViz, if anyone listens."""
+"""Publishes the picture for RViz, if it has a subscriber."""
 
 from __future__ import annotations
 

@@ -32,7 +32,7 @@ _CATCH_UP = BEAT
 #: Queued input goes before a tick, but a flood of it may hold one back no longer than this.
 _PATIENCE = 2 * BEAT
 #: How often the graph is asked who publishes and who subscribes.
-_SURVEY_PERIOD = 5 * BEAT
+_POLL_PERIOD = 5 * BEAT
 
 
 class MonitorNode:
@@ -53,11 +53,11 @@ class MonitorNode:
         self._inputs = Inputs(node, self._inbox, self._monitor, self._clock)
         self._markers = Markers(node, self._monitor, config.vehicle)
         allow_retuning(node, self._monitor.retune)
-        self._stopping, self._next_survey = False, 0
+        self._stopping, self._next_poll = False, 0
 
     def run(self) -> None:
         """Monitor until `stop`. However it ends, the last status is SAFE_STOP."""
-        self._survey(monotonic_ns())
+        self._poll_graph(monotonic_ns())
         gc.collect()
         gc.freeze()  # A full collection of all that has been imported would stall the node.
         try:
@@ -88,16 +88,16 @@ class MonitorNode:
                 callback(data)
             if woke >= (max(held_until, kept_up) + _PATIENCE if message else held_until):
                 kept_up, held_until = woke, 0
-                self._survey(woke)
+                self._poll_graph(woke)
                 clock.keep_up()
                 if not message:
                     self._markers.draw(self._outputs.latest, woke)
 
-    def _survey(self, steady: int) -> None:
-        if steady >= self._next_survey:
-            self._next_survey = steady + _SURVEY_PERIOD
-            self._inputs.survey()
-            self._outputs.survey(self._monitor)
+    def _poll_graph(self, steady: int) -> None:
+        if steady >= self._next_poll:
+            self._next_poll = steady + _POLL_PERIOD
+            self._inputs.poll_graph()
+            self._outputs.poll_graph(self._monitor)
 
     def _set_in_service(self, request: Any, response: Any) -> Any:
         answer = self._monitor.set_in_service(request.source, self._clock.now, in_service=request.in_service)

@@ -15,7 +15,7 @@ from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.monitor import Monitor
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.ros.clocks import LEAST_STEP
-from uncertainty_monitor.ros.graph import listeners, why_unheard
+from uncertainty_monitor.ros.graph import subscribers, why_undelivered
 from uncertainty_monitor.ros.inbox import Inbox
 from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.monitor.simulated_stamps import SimulatedStamps
@@ -40,9 +40,9 @@ class Outputs:
         self._name = node.get_fully_qualified_name().removeprefix("/")
         self._objects: Publisher = None
         self._objects_type = ""
-        #: The adapters that command the vehicle. They hear of each status first.
+        #: The adapters that command the vehicle. They get each status first.
         self._stacks = stacks_for(config, node, inbox)
-        self._unheard = ""
+        self._undelivered = ""
         self.latest: Status | None = None
         self._logged: tuple[Mode, bool] | None = None
         #: The system clock less the steady one at the start, and how far the system clock has stepped since.
@@ -74,28 +74,30 @@ class Outputs:
             status = status._replace(stamp=self._stamps.stamp(status.stamp))
         self._diagnostics.publish(encode_diagnostics(status, self._name))
 
-    def survey(self, monitor: Monitor) -> None:
+    def poll_graph(self, monitor: Monitor) -> None:
         """Follow the subscribers' types, and tell the monitor what does not reach them."""
         for stack in self._stacks:
             stack.follow_graph()
-        problems = [command.why_unheard() for stack in self._stacks for command in stack.commands if not self._shadow]
+        problems = [
+            command.why_undelivered() for stack in self._stacks for command in stack.commands if not self._shadow
+        ]
         if self._stamps and self._for_autoware:  # On real time, its graph would drop every entry.
             problems.append(self._stamps.mismatch)
-        readers = listeners(self._node, "~/objects")
+        readers = subscribers(self._node, "~/objects")
         # Nothing need read the objects, but a node that means to must get them.
         if readers and self._objects:
-            problems.append(why_unheard(self._node, "~/objects", self._objects_type, readers))
+            problems.append(why_undelivered(self._node, "~/objects", self._objects_type, readers))
         for type_name in sorted({each.topic_type for each in readers if kind_of(each.topic_type) is Kind.OBJECTS}):
             with suppress(InputError):
                 message_class(type_name)
                 monitor.settle_output(layout_of(type_name))
-        unheard = ", and ".join(filter(None, problems))
-        if unheard and unheard != self._unheard:
-            self._node.get_logger().warning(Cause.OUTPUT_UNHEARD.found(why=unheard).text)
-        elif self._unheard and not unheard:
+        undelivered = ", and ".join(filter(None, problems))
+        if undelivered and undelivered != self._undelivered:
+            self._node.get_logger().warning(Cause.OUTPUT_UNHEARD.found(why=undelivered).text)
+        elif self._undelivered and not undelivered:
             self._node.get_logger().info("all outputs arrive")
-        self._unheard = unheard
-        monitor.report_unheard(unheard)
+        self._undelivered = undelivered
+        monitor.report_undelivered(undelivered)
 
     def flush(self) -> None:
         """Give subscribers a moment to receive what has been published."""
@@ -104,7 +106,7 @@ class Outputs:
             publisher.wait_for_all_acked(_LAST_WORD)
 
     def _on_ros_time(self, status: Status) -> Status:
-        """Others judge a heartbeat's age by the system clock, which may have stepped away from the monitor's."""
+        """Others measure a heartbeat's age by the system clock, which may have stepped away from the monitor's."""
         if self._simulated:
             return status
         now = time.time_ns()

@@ -40,7 +40,7 @@ from uncertainty_monitor.ros.tools.watch import status_from
 from uncertainty_monitor.ros.warm_up import warm_up
 from uncertainty_monitor.wire import layout_of
 
-_SURVEY_PERIOD = SECOND // 4
+_POLL_PERIOD = SECOND // 4
 #: How long discovery may take, and simulated time may stand still before the open clip is finished.
 _PATIENCE = 5 * SECOND
 #: Messages that DDS holds for each topic. Extra topics may be images, and get less.
@@ -120,9 +120,9 @@ class RecorderNode:
                 self._cutter.finish("the clock stopped")
                 moved = steady
             if steady >= next_survey:
-                next_survey = steady + _SURVEY_PERIOD
+                next_survey = steady + _POLL_PERIOD
                 for tap in self._taps:
-                    tap.survey(self._node, self._inbox, patient=steady - began < _PATIENCE)
+                    tap.poll_graph(self._node, self._inbox, patient=steady - began < _PATIENCE)
 
     def _connect(self, name: str, offer: Offer) -> Callable[[bytes], None]:
         layout, topic = layout_of(offer.type_name), self._inputs.get(name)

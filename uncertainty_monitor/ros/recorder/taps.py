@@ -16,7 +16,7 @@ from uncertainty_monitor.ros.message_types import message_class
 
 
 class Offer(NamedTuple):
-    """The most that a subscription can ask for and still hear every publisher."""
+    """The most that a subscription can ask for and still match every publisher."""
 
     type_name: str
     reliable: bool
@@ -42,10 +42,10 @@ class Tap:
         self._offer: Offer | None = None
         self._subscription: Subscription | None = None
         self._publishers: list[object] = []
-        self._sequence, self._trouble = 0, ""
+        self._sequence, self._problem = 0, ""
 
-    def survey(self, node: Node, inbox: Inbox, *, patient: bool) -> None:
-        """Subscribe, or do so anew if the publishers ask for that. While `patient`, their absence is no trouble."""
+    def poll_graph(self, node: Node, inbox: Inbox, *, patient: bool) -> None:
+        """Subscribe, or do so anew if the publishers ask for that. While `patient`, their absence is not reported."""
         publishers = node.get_publishers_info_by_topic(self.unmapped)
         if (identities := [each.endpoint_gid for each in publishers]) != self._publishers:
             self._publishers, self._sequence = identities, 0
@@ -84,7 +84,7 @@ class Tap:
             inbox.unsubscribe(self._subscription)
         self._subscription, self._offer = inbox.subscribe(generated, self.unmapped, qos, relay), offer
 
-    def _report(self, node: Node, trouble: str) -> None:
-        if trouble and trouble != self._trouble:
-            node.get_logger().warning(f"{self.topic} is not being recorded: {trouble}")
-        self._trouble = trouble
+    def _report(self, node: Node, problem: str) -> None:
+        if problem and problem != self._problem:
+            node.get_logger().warning(f"{self.topic} is not being recorded: {problem}")
+        self._problem = problem

@@ -9,7 +9,7 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
-from uncertainty_monitor.ros.graph import listeners, why_unheard
+from uncertainty_monitor.ros.graph import subscribers, why_undelivered
 from uncertainty_monitor.ros.message_types import message_class
 
 
@@ -20,7 +20,7 @@ class Command:
         self, node: Node, topic: str, types: Sequence[str], qos: QoSProfile | int = 10, *, shared: bool = False
     ) -> None:
         """On a `shared` topic monitors read what others send, and so are no subscribers that count."""
-        self._listeners = partial(listeners, node, topic, monitors=not shared)
+        self._subscribers = partial(subscribers, node, topic, monitors=not shared)
         self._node, self._topic, self._types, self._qos = node, topic, types, qos
         self.type_name = types[0]
         self.publisher = node.create_publisher(message_class(self.type_name), topic, qos)
@@ -31,7 +31,7 @@ class Command:
 
     def wanted_type(self) -> str:
         """The one of its types that a subscriber reads, and the present one if that will do."""
-        read = {each.topic_type for each in self._listeners()}
+        read = {each.topic_type for each in self._subscribers()}
         return next((name for name in (self.type_name, *self._types) if name in read), self.type_name)
 
     def change_type(self, type_name: str) -> None:
@@ -41,6 +41,6 @@ class Command:
         self.type_name = type_name
         self._node.get_logger().info(f"{self.publisher.topic_name} is now {type_name}, as its subscriber reads it")
 
-    def why_unheard(self) -> str:
+    def why_undelivered(self) -> str:
         """Why nothing that could act on it gets it, or nothing."""
-        return why_unheard(self._node, self._topic, self.type_name, self._listeners())
+        return why_undelivered(self._node, self._topic, self.type_name, self._subscribers())

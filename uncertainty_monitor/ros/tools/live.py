@@ -48,7 +48,7 @@ class LiveMonitor:
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
         reader, status = ObjectReader(layout_of(objects)), message_class("uncertainty_monitor/msg/MonitorStatus")
-        node.create_subscription(status, f"/{NODE}/status", self._hear, _DEPTH)
+        node.create_subscription(status, f"/{NODE}/status", self._receive, _DEPTH)
         node.create_subscription(
             message_class(objects),
             f"/{NODE}/objects",
@@ -58,7 +58,7 @@ class LiveMonitor:
         )
         self._reset = node.create_client(Trigger, f"/{NODE}/reset")
         self._until(lambda: self._status, "is not there. Start it with use_sim_time:=true")
-        self._refuse_strangers([*types, "/clock"], ours=0)
+        self._refuse_other_publishers([*types, "/clock"], ours=0)
         self._check_set_up([topic for topic, name in types.items() if name == objects])
         self._clock = node.create_publisher(Clock, "/clock", _DEPTH)
         self._topics = {
@@ -66,7 +66,7 @@ class LiveMonitor:
         }
         every = (self._clock, *self._topics.values())
         self._until(lambda: all(each.get_subscription_count() for each in every), f"does not read {', '.join(types)}")
-        self._refuse_strangers([*types, "/clock"], ours=1)
+        self._refuse_other_publishers([*types, "/clock"], ours=1)
 
     def take(self, topic: str, now: int, data: bytes) -> None:
         """Publish a serialized message, once the node's clock has come within a heartbeat of its time."""
@@ -85,7 +85,7 @@ class LiveMonitor:
             self._until(self._reset.call_async(Trigger.Request()).done, "does not answer reset")
         return Mode(status.mode), status.speed_limit, status.causes
 
-    def _hear(self, status: Any) -> None:
+    def _receive(self, status: Any) -> None:
         self._status = status
 
     def _stamp(self) -> int:
@@ -100,7 +100,7 @@ class LiveMonitor:
     def _publish_clock(self) -> None:
         self._clock.publish(Clock(clock=Time(sec=self._now // SECOND, nanosec=self._now % SECOND)))
 
-    def _refuse_strangers(self, topics: Sequence[str], ours: int) -> None:
+    def _refuse_other_publishers(self, topics: Sequence[str], ours: int) -> None:
         if taken := [topic for topic in topics if self._node.count_publishers(topic) > ours]:
             raise InputError(f"another program publishes {taken[0]}, and may be a vehicle. Use a domain with none")
 

@@ -42,12 +42,12 @@ def follow(node: Node, name: str) -> Iterator[Status | str]:
     # Best effort, so that the monitor never waits for a terminal.
     qos = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)
     inbox.subscribe(message_type, topic, qos, lambda _: None)
-    last, heard = None, monotonic()
+    last, received_at = None, monotonic()
     while True:
         if taken := inbox.take(SECOND // 4):
-            last, heard = status_from(deserialize_message(taken[1], message_type)), monotonic()
+            last, received_at = status_from(deserialize_message(taken[1], message_type)), monotonic()
             yield last
-        elif monotonic() - heard > _STALE:
+        elif monotonic() - received_at > _STALE:
             why = "is silent" if node.count_publishers(topic) else "has no publisher"
             before = f". The last mode was {last.mode.name}" if last else ""
             yield f"{'STALE' if last else 'NO STATUS'}: {topic} {why}, which counts as SAFE_STOP{before}"

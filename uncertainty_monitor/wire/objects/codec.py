@@ -75,7 +75,7 @@ class ObjectWriter:
     """Writes messages of one layout. `readers[i]` reads source i.
 
     `lead` is the source whose vocabulary the output has, by default the first with this layout. Only its bare class
-    numbers mean anything to those who listen.
+    numbers mean anything to subscribers.
     """
 
     def __init__(self, layout: Layout, readers: Sequence[ObjectReader | None] = (), lead: int | None = None) -> None:

@@ -34,7 +34,7 @@ from uncertainty_monitor.wire.objects.rows import (
     TO_IMAGE,
     UNSAID,
     Reading,
-    judge_row,
+    check_row,
     name_for,
     next_source,
     place_of,
@@ -70,7 +70,7 @@ def unpack_flat(boxed: Boxed, classes: Records, message: bytes) -> Reading:
         name = text_of(op, data)
         row.label, place.name_at, place.name_size = recognise(program, classes, name), op.body, name.size
         _read_figures(program, data, row, place, numbers)
-        digest += judge_row(row, place, scored=True, sized=True)
+        digest += check_row(row, place, scored=True, sized=True)
         defects += row.defect != Defect.NONE
     where = IN_IMAGE if numbers == BOX_2D else IN_SPACE if numbers == BOX_3D else UNSAID
     frame_end = FRAME_TEXT + text_of(program.ops[HEADER_FRAME], data).size

@@ -92,7 +92,7 @@ def _write_object(  # noqa: PLR0913, PLR0917
             if hypothesis == place.best or not loop.count:
                 _write_best(program, data if loop.count else NOTHING, out, row, name, score)
             else:
-                _write_rival(program, classes, data, out, place.score, score, how)
+                _write_other_hypothesis(program, classes, data, out, place.score, score, how)
         walk(program, data, out, loop.partner + 1, stop)
     put(program, out, program.existence, score)
     if program.sec.scalar:
@@ -124,7 +124,7 @@ def _write_best(program: Record, data: Span, out: Span, row: Record, name: Span,
 
 
 @compiled
-def _write_rival(
+def _write_other_hypothesis(
     program: Record, classes: Records, data: Span, out: Span, old_score: float, score: float, how: int
 ) -> None:
     """Copy a hypothesis other than the best. Where they are scores, it keeps its proportion to the best."""

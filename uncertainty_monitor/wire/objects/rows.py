@@ -46,8 +46,8 @@ def stated_variance(xx: float, yy: float) -> float:
 
 
 @compiled
-def judge_row(row: Record, place: Record, scored: bool, sized: bool) -> int:  # noqa: FBT001
-    """Name the row's gravest defect, and return its share of the digest.
+def check_row(row: Record, place: Record, scored: bool, sized: bool) -> int:  # noqa: FBT001
+    """Name the row's most severe defect, and return its share of the digest.
 
     `scored` says that it must have a score, and `sized` that it must have a length and a width.
     """

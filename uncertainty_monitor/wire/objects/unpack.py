@@ -28,7 +28,7 @@ from uncertainty_monitor.wire.objects.rows import (
     IN_SPACE,
     UNSAID,
     Reading,
-    judge_row,
+    check_row,
     start_row,
     stated_variance,
 )
@@ -72,7 +72,7 @@ def unpack_objects(boxed: Boxed, classes: Records, message: bytes) -> Reading:
         if program.result_x.scalar and row.z == 0 and 0 <= row.height <= FLAT_HEIGHT and row.yaw == 0:
             place.unit = read_flat_box(program, data, row, classified)
             where = FROM_PIXELS if place.unit == PIXELS_AND_POSE else where
-        digest += judge_row(row, place, scored, sized)
+        digest += check_row(row, place, scored, sized)
         if place.unit == PIXELS:
             row.x = row.y = row.z = row.length = row.width = np.nan
             row.defect = place.defect = Defect.IN_PIXELS

@@ -25,7 +25,7 @@ _LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class OtherSenders:
-    """Keeps the selector's table from its inputs, since its output shows only the winner. Calls `changed` on news."""
+    """Keeps the selector's table from its inputs, since its output shows only the winner. Calls `changed` after."""
 
     def __init__(self, inbox: Inbox, own_name: str, changed: Callable[[], None]) -> None:
         self._inbox, self._own_name, self._changed = inbox, own_name, changed
