@@ -253,10 +253,9 @@ class Monitor:
             run.take(source, detections, now)
 
     def _take_heartbeat(self, index: int, _: bytes, now: int) -> None:
-        run = self._run
         if now:
-            run.belief.take_heartbeat(run.belief.sources[index], now)
-            run.release(now)
+            self._run.belief.take_heartbeat(self._run.belief.sources[index], now)
+            self._run.release(now)
 
     def _take_motion(self, read: Callable[[bytes], Motion], data: bytes, now: int) -> None:
         run = self._run

@@ -55,10 +55,10 @@ class Run:
         self._selects = config.arbitration.method == "select"
         self.belief, self.policy = belief, policy
         self.faults, self._own_faults = Faults(config, belief), own_faults
-        self._history = CauseHistory()
         own_faults.start_run(policy)
         #: Set where the vehicle is sent the limit, and so has to keep to it.
         self.compliance: Compliance | None = None
+        self._history = CauseHistory()
         self._heartbeat = self._diagnostics = self._wake = 0
         self._changes = -1
         self._sources: tuple[SourceStatus, ...] = ()

@@ -37,8 +37,7 @@ from vision_msgs.msg import Detection3D, Detection3DArray, ObjectHypothesis, Obj
 from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.ros.inbox import Inbox
 from uncertainty_monitor.ros.isolation import private_domain
-from uncertainty_monitor.ros.message_types import message_class
-from uncertainty_monitor.ros.session import ros_node
+from uncertainty_monitor.ros.session import message_class, ros_node
 from uncertainty_monitor.run import HEARTBEAT
 from uncertainty_monitor.status import Mode
 

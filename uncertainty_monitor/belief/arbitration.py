@@ -31,15 +31,11 @@ class Arbiter:
         """Settle the suppliers, the votes and the primary."""
         self.suppliers = self._suppliers()
         for source in self._sources:
-            newcomer = source.delivery.fault is DeliveryFault.PROBATION and not (
-                source.delivery.has_failed or source.content_fault
-            )
-            source.voting = source.healthy or newcomer
+            has_failed = source.delivery.has_failed or source.content_fault
+            source.voting = source.healthy or (source.delivery.fault is DeliveryFault.PROBATION and not has_failed)
         # With no healthy supplier left, unreliable objects are still better than none.
-        for fallback in (
-            lambda source: source.delivering,
-            lambda source: source.delivery.fault is not DeliveryFault.SILENT,
-        ):
+        silent = DeliveryFault.SILENT
+        for fallback in (lambda source: source.delivering, lambda source: source.delivery.fault is not silent):
             if not any(source.voting for source in self.suppliers):
                 for source in self.suppliers:
                     source.voting = source.in_service and fallback(source)

@@ -79,16 +79,10 @@ class Belief:
 
     def take_heartbeat(self, source: Source, now: int) -> None:
         """A heartbeat that comes when the source's frame is overdue counts as an empty frame."""
-        stream, latest, fault = source.stream, source.latest, source.delivery.fault
-        overdue = now - source.delivery.received_at >= stream.period // 2 + (
-            stream.period if latest and latest.data else 0
-        )
-        if (
-            overdue
-            and not source.delivery.transport_fault
-            and fault in (DeliveryFault.SILENT, DeliveryFault.PROBATION, None)
-        ):
-            source.delivery.take_heartbeat(now)
+        stream, latest, delivery, fault = source.stream, source.latest, source.delivery, source.delivery.fault
+        overdue = now - delivery.received_at >= stream.period // 2 + (stream.period if latest and latest.data else 0)
+        if overdue and not delivery.transport_fault and fault in (DeliveryFault.SILENT, DeliveryFault.PROBATION, None):
+            delivery.take_heartbeat(now)
             frame = latest.frame if latest else self._config.vehicle.frame
             empty = Detections(0, frame, bool(source.in_image), np.empty(0, DETECTION), 0, 0, b"")
             self._observe(source, empty, now - stream.lag, reassign=source.delivery.fault is not fault)

@@ -15,10 +15,10 @@ from uncertainty_monitor.belief.records import (
     LOST,
     MISSING,
     NEVER,
+    OTHER,
     PUBLISHED,
     TENTATIVE,
     WITHHELD,
-    ObjectKind,
     State,
 )
 from uncertainty_monitor.belief.tracking.kalman import variance_at
@@ -68,7 +68,7 @@ def _reach(sources: Records, longest_stop: float) -> float:
 @compiled
 def _is_unexplained(track: Record, camera: Record, reach: float) -> bool:
     """Beside 3D objects, a camera's track matters if it is surely within their reach, and none has explained it."""
-    placed = camera.ground >= 0 and track.kind != ObjectKind.OTHER.value and BEYOND * track.along < reach
+    placed = camera.ground >= 0 and track.kind != OTHER and BEYOND * track.along < reach
     return bool(placed and track.phase != TENTATIVE and track.seen - track.explained > COASTING_TIME)
 
 

@@ -11,15 +11,6 @@ from numpy.typing import NDArray
 from uncertainty_monitor.detections import Label, Records
 
 
-class ObjectKind(IntEnum):
-    """Classes that detectors confuse with each other, and that are therefore tracked alike."""
-
-    OTHER = 0
-    VEHICLE = 1
-    CYCLE = 2
-    PERSON = 3
-
-
 class ContentFault(IntEnum):
     """How a source's detections can be wrong while its messages are valid and on time."""
 
@@ -34,14 +25,17 @@ class ContentFault(IntEnum):
     IMPAIRED = 8
 
 
+#: The kinds of object: classes that detectors confuse with each other, and that are therefore tracked alike.
+KINDS = 4
+OTHER, VEHICLE, CYCLE, PERSON = range(KINDS)
 _KINDS = {
-    ObjectKind.VEHICLE: (Label.CAR, Label.TRUCK, Label.BUS, Label.TRAILER),
-    ObjectKind.CYCLE: (Label.MOTORCYCLE, Label.BICYCLE),
-    ObjectKind.PERSON: (Label.PEDESTRIAN,),
+    VEHICLE: (Label.CAR, Label.TRUCK, Label.BUS, Label.TRAILER),
+    CYCLE: (Label.MOTORCYCLE, Label.BICYCLE),
+    PERSON: (Label.PEDESTRIAN,),
 }
-#: Each Label's ObjectKind.
-KIND_OF = np.array([next((kind for kind in _KINDS if label in _KINDS[kind]), ObjectKind.OTHER) for label in Label])
-KINDS, CONTENT_FAULTS = len(ObjectKind), len(ContentFault)
+#: Each Label's kind.
+KIND_OF = np.array([next((kind for kind in _KINDS if label in _KINDS[kind]), OTHER) for label in Label])
+CONTENT_FAULTS = len(ContentFault)
 #: A track's life cycle.
 TENTATIVE, CONFIRMED, COASTING, LOST = range(4)
 #: A source's `visibility` of a track.
@@ -142,7 +136,7 @@ SOURCE = record(
     # sees, which is NaN while it has nothing to go by.
     "predicted_failure uncertainty",
     # `labels` has a bit for each Label that it looks for, and is 0 if that is not configured. `kinds` has one for each
-    # ObjectKind of them, and `kinds_seen` for each that it has detected in an image. `ground` is the frame group of the
+    # kind of them, and `kinds_seen` for each that it has detected in an image. `ground` is the frame group of the
     # 3D tracks that it gives evidence on: its own, or for a camera the one that it can project, or -1.
     "sensor labels kinds kinds_seen frame_group ground frame detections fault",
     # `supplies`: its objects can go to the planner. `watching`: it is healthy, fresh and has a transform.
@@ -154,13 +148,13 @@ SOURCE = record(
     projection=(3, 4),
     # The path in its image, as shares of the size: left, top, right, bottom.
     region=(4,),
-    # By ObjectKind and at each of KNOTS: the log-odds that its detection is real.
+    # By kind and at each of KNOTS: the log-odds that its detection is real.
     calibration=(KINDS, len(KNOTS)),
-    # The farthest steady detection in each sector, that with the gaps filled, and the farthest of each ObjectKind.
+    # The farthest steady detection in each sector, that with the gaps filled, and the farthest of each kind.
     reach=(SECTORS,),
     coverage=(SECTORS,),
     kind_reach=(KINDS,),
-    # By ObjectKind and visibility: objects that others confirmed, and those of them that it detected.
+    # By kind and visibility: objects that others confirmed, and those of them that it detected.
     chances=(KINDS, 3),
     hits=(KINDS, 3),
     # The log-likelihood ratio of a miss that follows from those.

@@ -15,7 +15,7 @@ from uncertainty_monitor.belief.existence.life_cycle import demote, lookahead, p
 from uncertainty_monitor.belief.geometry import basis, half_extents, in_region, into, out_of, vehicle_pose
 from uncertainty_monitor.belief.health.cross_check import cross_check
 from uncertainty_monitor.belief.health.scores import update_scores
-from uncertainty_monitor.belief.records import COASTING, CONFIRMED, LOST, NEVER, ObjectKind, State
+from uncertainty_monitor.belief.records import COASTING, CONFIRMED, LOST, NEVER, VEHICLE, State
 from uncertainty_monitor.belief.tracking.duplicates import mark_duplicates
 from uncertainty_monitor.belief.tracking.fusion import published_objects
 from uncertainty_monitor.belief.tracking.tracker import is_standing, reshape
@@ -130,13 +130,11 @@ def _note_nearness(track: Record, scene: Record) -> None:
     if track.along >= 0:
         clearance += min(speed_away(track), 0.0) * max(lookahead(track.kind) - (scene.time - track.seen), 0.0)
     track.near = clearance < fringe and 0 <= track.along < scene.bumper + scene.near_length + deep
-    in_the_way = track.along >= 0 and clearance < (0.0 if track.kind == ObjectKind.VEHICLE.value else fringe)
+    in_the_way = track.along >= 0 and clearance < (0.0 if track.kind == VEHICLE else fringe)
     # Without the vehicle's motion nothing shows that a lost object has been passed, so it is forgotten in time.
     remembered = track.phase == LOST and track.near_at > NEVER and scene.has_motion
     # A missed vehicle's prediction leaves its lane in a bend, so it counts by where it was last seen.
-    known = track.phase == CONFIRMED or (
-        track.phase == COASTING and (track.kind != ObjectKind.VEHICLE.value or is_standing(track))
-    )
+    known = track.phase == CONFIRMED or (track.phase == COASTING and (track.kind != VEHICLE or is_standing(track)))
     # The path may turn onto a person who was lost beside it.
     known |= stays(track, scene) and clearance < -scene.margin
     if (in_the_way and known) or (remembered and track.along >= 0 and clearance < fringe):
@@ -161,11 +159,7 @@ def _follow_shape(track: Record, source_tracks: Records, sources: Records) -> No
     surest, most = 0, -np.inf
     for index in range(len(sources)):
         own, source = source_tracks[index], sources[index]
-        if (
-            source.voting
-            and source.frame_group == track.frame_group
-            and own.detected == source.time
-            and own.evidence > most
-        ):
+        alike = source.frame_group == track.frame_group
+        if source.voting and alike and own.detected == source.time and own.evidence > most:
             surest, most = index, own.evidence
     reshape(track, source_tracks[surest], 0.5)

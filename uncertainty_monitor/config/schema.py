@@ -58,6 +58,11 @@ Number = Annotated[float, BeforeValidator(_not_a_switch), AfterValidator(_of_usa
 Share = Annotated[Number, Field(ge=0, le=1)]
 
 
+def setting(default: object, meaning: str) -> Any:
+    """A parameter that has no unit."""
+    return Field(default, description=meaning)
+
+
 def number(default: float, unit: str, meaning: str, **bounds: Any) -> Any:
     """A numeric parameter."""
     return Field(default, description=meaning, json_schema_extra={"unit": unit}, **bounds)
@@ -73,27 +78,24 @@ class SourceSettings(Group):
     """One perception module."""
 
     topic: RosName = Field(min_length=1, description="Its detections. The type is found from the graph or the bag.")
-    camera_info: RosName = Field(default="", description="For boxes in an image: its CameraInfo topic.")
-    classes: Annotated[tuple[ClassName, ...], BeforeValidator(listed)] = Field(
-        default=(), description="The classes that it looks for. Its silence about others says nothing. Unset means all."
+    camera_info: RosName = setting("", "For boxes in an image: its CameraInfo topic.")
+    classes: Annotated[tuple[ClassName, ...], BeforeValidator(listed)] = setting(
+        (), "The classes that it looks for. Its silence about others says nothing. Unset means all."
     )
-    class_map: dict[Text, ClassName] = Field(
-        default={},
-        description="Its own class names or numbers, each with the class that it means. Usual names need none.",
+    class_map: dict[Text, ClassName] = setting(
+        {}, "Its own class names or numbers, each with the class that it means. Usual names need none."
     )
-    path_region: tuple[Share, Share, Share, Share] = Field(
-        default=(0.3, 0.55, 0.7, 1.0),
-        description="For a camera alone with no transform, or if changed: the path in its image, as left, top, right "
+    path_region: tuple[Share, Share, Share, Share] = setting(
+        (0.3, 0.55, 0.7, 1.0),
+        "For a camera alone with no transform, or if changed: the path in its image, as left, top, right "
         "and bottom shares of the size.",
     )
-    sensor: Text = Field(default="", description="Sources that name the same sensor do not count as independent.")
+    sensor: Text = setting("", "Sources that name the same sensor do not count as independent.")
     range: Number = number(0.0, "m", "How far it sees, which bounds the clear distance. 0 takes it on trust.", ge=0)
     field_of_view: Number = number(
         0.0, "degrees", "Its view, about its frame's x axis. 0 takes it on trust.", ge=0, le=360
     )
-    heartbeat: RosName = Field(
-        default="", description="For a detector that publishes no empty frames: any topic that it sends as often."
-    )
+    heartbeat: RosName = setting("", "For a detector that publishes no empty frames: any topic that it sends as often.")
     reliable: bool = Field(default=False, description="Subscribe reliably. Best effort connects to every publisher.")
     independent: bool = Field(
         default=False, description="Its node reads the monitor's objects, but does not make its detections from them."
@@ -124,9 +126,8 @@ class SourceSettings(Group):
 class Ego(Group):
     """The vehicle's own motion."""
 
-    topic: RosName = Field(
-        default="",
-        description="Odometry, TwistStamped, TwistWithCovarianceStamped or VelocityReport. Unset assumes max_speed.",
+    topic: RosName = setting(
+        "", "Odometry, TwistStamped, TwistWithCovarianceStamped or VelocityReport. Unset assumes max_speed."
     )
     timeout: Number = number(0.5, "s", "Silence, here or of a moving transform, that brings DEFENSIVE.", gt=0)
 
@@ -134,9 +135,7 @@ class Ego(Group):
 class Trajectory(Group):
     """The planner's path."""
 
-    topic: RosName = Field(
-        default="", description="A nav_msgs/Path or an Autoware Trajectory. Unset takes the arc that is being driven."
-    )
+    topic: RosName = setting("", "A nav_msgs/Path or an Autoware Trajectory. Unset takes the arc that is being driven.")
     timeout: Number = number(2.0, "s", "The age from which a plan is stale, and the arc is taken instead.", gt=0)
 
 
@@ -160,11 +159,10 @@ class Vehicle(Group):
 class Arbitration(Group):
     """How the sources' objects are combined into one output."""
 
-    method: Literal["fuse", "select"] = Field(
-        default="fuse",
-        description="fuse: each object from its least uncertain source. select: the trusted source's message.",
+    method: Literal["fuse", "select"] = setting(
+        "fuse", "fuse: each object from its least uncertain source. select: the trusted source's message."
     )
-    lead: str = Field(default="", description="The source whose type and frame the objects take. Unset picks a 3D one.")
+    lead: str = setting("", "The source whose type and frame the objects take. Unset picks a 3D one.")
     trust_margin: Number = number(0.1, "", "The lead in trust that a source needs to take over.", ge=0, le=1)
     trust_dwell: Number = number(0.5, "s", "How long it must keep that lead.", ge=0)
 
@@ -219,9 +217,7 @@ class PolicySettings(Group):
 class DriverSettings(Group):
     """The driver, for assisted driving. In DEFENSIVE they are asked to take over."""
 
-    topic: RosName = Field(
-        default="", description="A driver monitor's DriverState. Unset means that there is no driver."
-    )
+    topic: RosName = setting("", "A driver monitor's DriverState. Unset means that there is no driver.")
     take_over_time: Number = number(4.0, "s", "How long they may be inattentive in DEFENSIVE before SAFE_STOP.", gt=0)
     attention: Number = number(0.6, "", "The filtered attention from which they are attentive.", gt=0.4, le=1)
     memory: Number = number(0.5, "s", "The filter's time constant.", gt=0)
@@ -231,8 +227,8 @@ class DriverSettings(Group):
 class Autoware(Group):
     """The output autoware."""
 
-    messages: Literal["auto", "autoware_internal_planning_msgs", "tier4_planning_msgs"] = Field(
-        default="auto", description="The package of Autoware's VelocityLimit. auto takes that of the selector."
+    messages: Literal["auto", "autoware_internal_planning_msgs", "tier4_planning_msgs"] = setting(
+        "auto", "The package of Autoware's VelocityLimit. auto takes that of the selector."
     )
     limit_step: Number = number(
         0.5, "m/s", "The limit is rounded down to a multiple of this, and below it to a tenth.", ge=0.01
@@ -257,11 +253,9 @@ class Config(Group):
     """All parameters. The node and the commands read the same ones."""
 
     sources: dict[str, SourceSettings] = Field(min_length=1, max_length=MAX_SOURCES)
-    model: str = Field(
-        default="", description="The file that `calibrate` wrote. A relative path starts at this file's folder."
-    )
-    outputs: Annotated[tuple[Literal["autoware", "nav2", "twist"], ...], BeforeValidator(listed)] = Field(
-        default=(), description="What to command: autoware, nav2 or twist. Unset publishes only the status."
+    model: str = setting("", "The file that `calibrate` wrote. A relative path starts at this file's folder.")
+    outputs: Annotated[tuple[Literal["autoware", "nav2", "twist"], ...], BeforeValidator(listed)] = setting(
+        (), "What to command: autoware, nav2 or twist. Unset publishes only the status."
     )
     shadow: bool = Field(default=False, description="Decide and report, but command nothing.")
     ego: Ego = Ego()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uncertainty_monitor.belief.existence.life_cycle import lookahead
-from uncertainty_monitor.belief.records import BELIEF, CAMERA_ONLY, KIND_OF, MISSING, PUBLISHED, WITHHELD, ObjectKind
+from uncertainty_monitor.belief.records import BELIEF, CAMERA_ONLY, KIND_OF, MISSING, PUBLISHED, VEHICLE, WITHHELD
 from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.config.constants import LOOKAHEAD, POSITION_NOISE, REST
@@ -109,7 +109,7 @@ def _nearness(belief: Record, clearance: float, corridor: Corridor) -> float:
     """1 where the vehicle would touch it, and less and less across the margin. All but vehicles have the fringe too."""
     if clearance <= -corridor.margin:
         return 1.0
-    fringe = 0.0 if KIND_OF[belief.label] == ObjectKind.VEHICLE.value else min(corridor.fringe, 2 * corridor.half_width)
+    fringe = 0.0 if KIND_OF[belief.label] == VEHICLE else min(corridor.fringe, 2 * corridor.half_width)
     return (fringe - clearance) / (fringe + corridor.margin) if clearance < fringe else 0.0
 
 

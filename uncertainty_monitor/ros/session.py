@@ -1,12 +1,15 @@
-"""Starts and ends rclpy, and checks what a node is started with."""
+"""Starts and ends rclpy, checks what a node is started with, and finds the classes of its messages."""
 
 from __future__ import annotations
 
 import re
 import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from tempfile import TemporaryFile
+from typing import Any
 
 import rclpy
 from rclpy.exceptions import NameValidationException, ParameterException
@@ -45,6 +48,18 @@ def ros_node(name: str, arguments: Sequence[str]) -> Iterator[Node]:
         rclpy.shutdown()
 
 
+def run_node(program: str, name: str, body: Callable[[Node], None]) -> int:
+    """Run `body` on a node made from the command line, and return the exit status. An InputError is one line."""
+    on_signal(sys.exit)
+    try:
+        with ros_node(name, sys.argv) as node:
+            body(node)
+    except InputError as error:
+        sys.stderr.write(f"{program}: {error}\n")
+        return 1
+    return 0
+
+
 def on_signal(action: Callable[[], object]) -> None:
     """Have SIGINT and SIGTERM do this."""
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -72,3 +87,13 @@ def _log_folder_fault() -> str | None:
     except OSError as error:
         return f"{folder}: {error.strerror}"
     return None
+
+
+def message_class(type_name: str) -> Any:
+    """The class of a type such as "vision_msgs/msg/Detection3DArray", which rclpy needs even for raw bytes."""
+    module, _, name = type_name.replace("/", ".").rpartition(".")
+    try:
+        return getattr(import_module(module), name)
+    except (ImportError, AttributeError, ValueError):
+        package = type_name.partition("/")[0]
+        raise InputError(f"{type_name} is not installed. Source a workspace that has {package}") from None

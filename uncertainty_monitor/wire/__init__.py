@@ -2,8 +2,7 @@
 
 from uncertainty_monitor.wire.families import Kind, kind_of
 from uncertainty_monitor.wire.layout import Layout, bundled, layout_of
-from uncertainty_monitor.wire.messages.driver import read_driver
-from uncertainty_monitor.wire.messages.ego import motion_reader, read_camera, read_transforms
+from uncertainty_monitor.wire.messages.ego import motion_reader, read_camera, read_driver, read_transforms
 from uncertainty_monitor.wire.messages.encode import encode_diagnostics, encode_status
 from uncertainty_monitor.wire.messages.plan import plan_reader
 from uncertainty_monitor.wire.objects.codec import ObjectReader, ObjectWriter

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.story import Drive, Sensor
-from uncertainty_monitor.belief.records import TRACK, ObjectKind
+from uncertainty_monitor.belief.records import TRACK, VEHICLE
 from uncertainty_monitor.belief.tracking.kalman import correct, initiate
 from uncertainty_monitor.config.constants import POSITION_NOISE, PROCESS_NOISE, VEHICLE_SPEED
 from uncertainty_monitor.detections import DETECTION
@@ -19,7 +19,7 @@ MEASUREMENTS = (0.1, 1.2, 0.5), (0.2, 1.9, math.nan), (0.5, 5.5, 4.0), (0.6, 6.0
 
 def test_the_filter_is_the_textbooks_with_the_stated_variance_where_that_is_larger():
     (track,), (row,) = np.zeros(1, TRACK), np.zeros(1, DETECTION)
-    track["kind"], row["variance"] = ObjectKind.VEHICLE, 2.0
+    track["kind"], row["variance"] = VEHICLE, 2.0
     initiate(track, row, 0.0, 0.0)
     mean, covariance, last = np.zeros(2), np.diag([2.0, VEHICLE_SPEED**2]), 0.0
     for time, row["x"], row["variance"] in MEASUREMENTS:

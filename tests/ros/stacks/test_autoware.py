@@ -12,7 +12,7 @@ from uncertainty_monitor.config.schema import parse
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
+from uncertainty_monitor.ros.session import message_class
 from uncertainty_monitor.ros.stacks.autoware.output import AutowareOutput
 from uncertainty_monitor.status import Mode, Status
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from uncertainty_monitor.belief.geometry import into, position_at, vehicle_pose
 from uncertainty_monitor.belief.health.cusum import accumulate, holds
-from uncertainty_monitor.belief.records import CONFIRMED, ObjectKind, State, record
+from uncertainty_monitor.belief.records import CONFIRMED, OTHER, VEHICLE, State, record
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.config.constants import EGO_TOLERANCE, FEW, REST, STANDING
 from uncertainty_monitor.detections import Record, Records
@@ -62,7 +62,7 @@ def _objects(state: State) -> Records:
     objects, count, vehicle = np.empty(scene.tracks, _MOVING), 0, vehicle_pose(scene)
     for track in state.tracks[: scene.tracks]:
         placed = not track.in_image and state.sources[track.source].watching
-        if track.phase == CONFIRMED and placed and track.kind in (ObjectKind.VEHICLE.value, ObjectKind.OTHER.value):
+        if track.phase == CONFIRMED and placed and track.kind in (VEHICLE, OTHER):
             each = objects[count]
             each.x, each.y = into(vehicle, track.ground_x, track.ground_y)
             each.vx, each.vy = into((0.0, 0.0, vehicle[2], vehicle[3]), track.vx, track.vy)

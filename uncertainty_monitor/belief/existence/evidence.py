@@ -54,7 +54,7 @@ def uncounted_time(source: Record) -> float:
 
 @compiled
 def detection_rate(source: Record, kind: int, visibility: int) -> float:
-    """p_D: how often the source detects a real object of that ObjectKind and visibility."""
+    """p_D: how often the source detects a real object of that kind and visibility."""
     hits = source.hits[kind, visibility] + DETECTION_RATE * RATE_PRIOR * (visibility == IN_VIEW)
     return float(min(hits / (source.chances[kind, visibility] + RATE_PRIOR), BEST_DETECTION_RATE))
 

@@ -12,15 +12,7 @@ from __future__ import annotations
 import math
 
 from uncertainty_monitor.belief.geometry import half_extents, into, out_of, position_at
-from uncertainty_monitor.belief.records import (
-    COASTING,
-    CONFIRMED,
-    LOST,
-    NEVER,
-    TENTATIVE,
-    ObjectKind,
-    State,
-)
+from uncertainty_monitor.belief.records import COASTING, CONFIRMED, LOST, NEVER, PERSON, TENTATIVE, VEHICLE, State
 from uncertainty_monitor.belief.tracking.association import CONFUSION
 from uncertainty_monitor.belief.tracking.tracker import remove
 from uncertainty_monitor.compiled import compiled
@@ -68,13 +60,13 @@ def is_missed_twice(track: Record, source: Record) -> bool:
 def stays(track: Record, scene: Record) -> bool:
     """Whether it is a person who was lost while standing. Their place is kept, should the path turn that way."""
     standing = not track.in_image and track.vx == track.vy == 0 and scene.time - track.seen < LOST_MEMORY
-    return bool(track.phase == LOST and track.kind == ObjectKind.PERSON.value and standing and scene.has_motion)
+    return bool(track.phase == LOST and track.kind == PERSON and standing and scene.has_motion)
 
 
 @compiled
 def lookahead(kind: int) -> float:
     """The seconds for which an object's motion is followed. A vehicle keeps to its own lane, which may bend."""
-    return LOOKAHEAD if kind == ObjectKind.VEHICLE.value else 2 * LOOKAHEAD
+    return LOOKAHEAD if kind == VEHICLE else 2 * LOOKAHEAD
 
 
 @compiled
@@ -95,7 +87,7 @@ def speed_away(track: Record) -> float:
     """The speed at which a track is expected to leave the path's middle. It is negative towards it."""
     along, left = path_velocity(track)
     # A vehicle that is not crossing the path follows its own lane, whatever a bend makes of its heading.
-    in_lane = track.kind == ObjectKind.VEHICLE.value and (abs(along) > abs(left) or track.phase == TENTATIVE)
+    in_lane = track.kind == VEHICLE and (abs(along) > abs(left) or track.phase == TENTATIVE)
     return 0.0 if in_lane else left * math.copysign(1.0, track.aside)
 
 
@@ -166,7 +158,7 @@ def _missed(track: Record, scene: Record, source: Record) -> None:
         return
     along, left = path_velocity(track)
     # What was going our way may have stopped, and so may a person who was walking where the vehicle will be.
-    in_line = track.kind == ObjectKind.PERSON.value and abs(track.aside) < scene.half_width - scene.margin
+    in_line = track.kind == PERSON and abs(track.aside) < scene.half_width - scene.margin
     walking = (along != 0 or left != 0) and not math.isnan(scene.speed)
     track.phase, track.brakes = LOST, along > abs(left) or (in_line and walking)
     track.near_at = scene.time if track.near_at >= track.seen - scene.elapsed else NEVER
@@ -180,7 +172,7 @@ def _missed(track: Record, scene: Record, source: Record) -> None:
 def _coasting_time(track: Record, scene: Record) -> float:
     """The planner has its predicted place meanwhile. That will not do for long if it is close, or a person ahead."""
     close = track.along - half_extents(track, track.cos_path, track.sin_path)[0] < scene.bumper + scene.min_path
-    urgent = abs(track.aside) < scene.half_width and (close or track.kind != ObjectKind.VEHICLE.value)
+    urgent = abs(track.aside) < scene.half_width and (close or track.kind != VEHICLE)
     return LIFETIME if track.hidden or (track.published and not urgent) else COASTING_TIME
 
 
@@ -192,9 +184,7 @@ def _has_left(track: Record, scene: Record, source: Record) -> bool:
     if not (track.near or track.in_image) and path_velocity(track)[0] > abs(scene.speed) + STANDING:
         return True  # It was far ahead, and pulling away.
     if not track.leaving:
-        return bool(
-            track.hidden and track.brakes and track.kind != ObjectKind.PERSON.value
-        )  # It follows what hides it.
+        return bool(track.hidden and track.brakes and track.kind != PERSON)  # It follows what hides it.
     deep, wide = half_extents(track, track.cos_path, track.sin_path)
     in_line = abs(track.aside) - wide < scene.half_width - scene.margin
     trusted = track.near and not source.half_view  # As sight is, along the path.
@@ -211,7 +201,7 @@ def _is_accounted_for(state: State, lost: Record) -> bool:
     if moving and scene.time - lost.seen > lookahead(lost.kind) and abs(lost.aside) > scene.half_width:
         return True
     reach = half_extents(lost, lost.cos_yaw, lost.sin_yaw)[1] + LEAST_GATE
-    reach += min(STANDING * lost.unseen, GROUP / 2) * (lost.kind != ObjectKind.VEHICLE.value) + GROUP * lost.in_image
+    reach += min(STANDING * lost.unseen, GROUP / 2) * (lost.kind != VEHICLE) + GROUP * lost.in_image
     for track in state.tracks[: scene.tracks]:
         if track.phase != CONFIRMED or (track.in_image and track.frame_group != lost.frame_group):
             continue
@@ -228,7 +218,7 @@ def _is_accounted_for(state: State, lost: Record) -> bool:
 def _occupies(track: Record, lost: Record) -> bool:
     ahead, left = into((track.ground_x, track.ground_y, track.cos_yaw, track.sin_yaw), lost.ground_x, lost.ground_y)
     # In a crowd two tracks take turns with one person's detections, and one of them is left over.
-    body = min(lost.length, lost.width) * (track.kind == lost.kind == ObjectKind.PERSON.value)
+    body = min(lost.length, lost.width) * (track.kind == lost.kind == PERSON)
     return bool(abs(ahead) < (track.length + body) / 2 and abs(left) < (track.width + body) / 2)
 
 

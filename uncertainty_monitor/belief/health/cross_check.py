@@ -46,14 +46,12 @@ from uncertainty_monitor.detections import Record, Records
 _FINDINGS = record(
     # Log-likelihood ratios for its missing objects, being short-sighted, flickering, and being offset.
     "missing beyond toggles offset "
-    # The expected objects that it detected, and those that it missed.
-    "hits misses "
+    # The expected objects that it detected, those that it missed, and the range of its farthest detection.
+    "hits misses sight "
     # Its confident detections that no one else has: beside a missed object, and where two other sensors see nothing.
     "unmatched ghosts "
     # Its confident detections that the only other sensor misses, less those that it confirms: all, and near the path.
-    "disputes near_disputes "
-    # The range of its farthest detection.
-    "sight",
+    "disputes near_disputes",
     # The most sensors that confirm one object.
     "confirming",
 )
@@ -112,12 +110,8 @@ def _compare(state: State, index: int, findings: Records) -> None:
         # A camera always sees more than can be placed in 3D, so its own tracks are no evidence of a fault.
         if (own.visibility == OUT_OF_VIEW and not detected) or (track.in_image and source.ground >= 0):
             continue
-        sure = (
-            detected
-            and track.frame_group == source.frame_group
-            and own.log_odds > 0
-            and own.score >= SURE * source.usual_score
-        )
+        confident = own.log_odds > 0 and own.score >= SURE * source.usual_score
+        sure = detected and confident and track.frame_group == source.frame_group
         confirming, dissenting = _others(track, source_tracks, state.sources, index)
         had_seen = own.detections >= FEW and own.best > PLAIN_EVIDENCE
         if confirming > 1 or (confirming and (had_seen or source.fault)):
@@ -198,20 +192,16 @@ def _expect_camera_object(found: Record, source: Record, track: Record, camera: 
 @compiled
 def _others(track: Record, source_tracks: Records, sources: Records, tested: int) -> tuple[int, int]:
     """How many sensors, by their other sources, detect the track, and how many should have and did not."""
-    confirming_bits = dissenting_bits = confirming = dissenting = 0
+    seen_by = missed_by = confirming = dissenting = 0
     for index, source in enumerate(sources):
         other, bit = source_tracks[index], 1 << source.sensor
         if index == tested or not source.voting:
             continue
         if other.detected == source.time:
-            if other.evidence > PLAIN_EVIDENCE and source.reliability == 1 and not confirming_bits & bit:
-                confirming_bits, confirming = confirming_bits | bit, confirming + 1
-        elif (
-            2 * detection_rate(source, track.kind, other.visibility) > 1
-            and source.detections
-            and not dissenting_bits & bit
-        ):
-            dissenting_bits, dissenting = dissenting_bits | bit, dissenting + 1
+            if other.evidence > PLAIN_EVIDENCE and source.reliability == 1 and not seen_by & bit:
+                seen_by, confirming = seen_by | bit, confirming + 1
+        elif 2 * detection_rate(source, track.kind, other.visibility) > 1 and source.detections and not missed_by & bit:
+            missed_by, dissenting = missed_by | bit, dissenting + 1
     return confirming, dissenting
 
 

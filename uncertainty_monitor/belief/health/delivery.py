@@ -132,9 +132,8 @@ class Delivery:
         elif time is None or age > self._max_lag:
             self._fail(DeliveryFault.LATE, seconds=age / SECOND)
         elif defect:
-            self._fail(
-                DeliveryFault.INVALID, why=f"{frame.defects} of {len(frame.rows)} detections have {_DEFECTS[defect]}"
-            )
+            why = f"{frame.defects} of {len(frame.rows)} detections have {_DEFECTS[defect]}"
+            self._fail(DeliveryFault.INVALID, why=why)
         elif self._repeats(frame, time, ego.distance if now < ego.fresh_until else None):
             self._fail(DeliveryFault.FROZEN, why="its detections repeat exactly, under new stamps")
         else:

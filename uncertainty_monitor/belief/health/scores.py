@@ -34,13 +34,8 @@ def update_scores(state: State, index: int, elapsed: float) -> None:
                 stake += vanishing_evidence(track, 1.0)
     if weight:
         # It takes as many weak objects ahead to show fog as lost ones to show blindness. One strong one clears it.
-        _follow(
-            source,
-            scores / weight,
-            certainty / weight,
-            stake >= BLINDNESS or _others_have_fallen(state, index),
-            elapsed,
-        )
+        may_sink = stake >= BLINDNESS or _others_have_fallen(state, index)
+        _follow(source, scores / weight, certainty / weight, may_sink, elapsed)
         # Fog must not become usual, however long it lasts. Nor may one weak object set the scale.
         if not _has_fallen(source, scores / weight):
             _learn(source, scores / weight, logits / weight, steady >= FEW, elapsed)

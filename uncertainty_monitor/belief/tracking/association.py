@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertainty_monitor.belief.geometry import overlap_ratio
-from uncertainty_monitor.belief.records import KIND_OF, KINDS, ObjectKind, record
+from uncertainty_monitor.belief.records import CYCLE, KIND_OF, KINDS, PERSON, VEHICLE, record
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.config.constants import ASSOCIATION_PENALTY
 from uncertainty_monitor.detections import Record, Records
@@ -18,12 +18,10 @@ Indices = NDArray[np.int64]
 #: Where a track is expected. A detection may lie `along` and `across` its heading. `handicap` adds to the cost.
 #: A detection with less than `full_score` must lie closer by that share, since it is likelier to be clutter.
 TARGET = record("x y length width cos_yaw sin_yaw along across handicap full_score", "kind track")
-#: The cost of pairing two Kinds, in their order. A person beside a car is never that car.
+#: The cost of pairing two kinds, in their order. A person beside a car is never that car.
 CONFUSION = ASSOCIATION_PENALTY * (1 - np.eye(KINDS))
-CONFUSION[ObjectKind.VEHICLE, ObjectKind.CYCLE] = CONFUSION[ObjectKind.CYCLE, ObjectKind.VEHICLE] = (
-    1 - ASSOCIATION_PENALTY
-)
-CONFUSION[ObjectKind.VEHICLE, ObjectKind.PERSON] = CONFUSION[ObjectKind.PERSON, ObjectKind.VEHICLE] = np.inf
+CONFUSION[VEHICLE, CYCLE] = CONFUSION[CYCLE, VEHICLE] = 1 - ASSOCIATION_PENALTY
+CONFUSION[VEHICLE, PERSON] = CONFUSION[PERSON, VEHICLE] = np.inf
 
 
 @compiled

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from uncertainty_monitor.belief.records import COASTING, CONFIRMED, ObjectKind, State
+from uncertainty_monitor.belief.records import COASTING, CONFIRMED, OTHER, VEHICLE, State
 from uncertainty_monitor.belief.tracking.association import TARGET, bucket_count, bucket_near, bucket_of, grid
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.config.constants import COASTING_TIME, LEAST_GATE, LEAST_SIZE
@@ -80,10 +80,7 @@ def _stands_for(state: State, likelier: int, number: int) -> bool:
         return False
     if track.kind == other.kind:
         return not _seen_apart(state.source_tracks[number], state.source_tracks[likelier], state.sources)
-    return bool(
-        ObjectKind.VEHICLE.value not in (track.kind, other.kind)
-        and ObjectKind.OTHER.value not in (track.kind, other.kind)
-    )
+    return bool(VEHICLE not in (track.kind, other.kind) and OTHER not in (track.kind, other.kind))
 
 
 @compiled

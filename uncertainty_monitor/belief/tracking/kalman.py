@@ -11,17 +11,14 @@ from __future__ import annotations
 import numpy as np
 
 from uncertainty_monitor.belief.geometry import position_at
-from uncertainty_monitor.belief.records import ObjectKind
+from uncertainty_monitor.belief.records import KINDS, PERSON, VEHICLE
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.config.constants import PERSON_SPEED, POSITION_NOISE, PROCESS_NOISE, VEHICLE_SPEED
 from uncertainty_monitor.detections import Record
 
-#: By ObjectKind, the standard deviation of a new track's speed.
+#: By kind, the standard deviation of a new track's speed.
 _SPEEDS = np.array(
-    [
-        {ObjectKind.VEHICLE: VEHICLE_SPEED, ObjectKind.PERSON: PERSON_SPEED}.get(kind, VEHICLE_SPEED / 2)
-        for kind in ObjectKind
-    ]
+    [{VEHICLE: VEHICLE_SPEED, PERSON: PERSON_SPEED}.get(kind, VEHICLE_SPEED / 2) for kind in range(KINDS)]
 )
 
 

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from uncertainty_monitor.belief.geometry import basis, mounted, out_of, position_at
-from uncertainty_monitor.belief.records import COASTING, KIND_OF, NEVER, OUT_OF_VIEW, TENTATIVE, ObjectKind, State
+from uncertainty_monitor.belief.records import COASTING, KIND_OF, NEVER, OUT_OF_VIEW, PERSON, TENTATIVE, State
 from uncertainty_monitor.belief.tracking.association import TARGET, associate
 from uncertainty_monitor.belief.tracking.duplicates import drop_repeats
 from uncertainty_monitor.belief.tracking.kalman import correct, initiate, unit, variance_at
@@ -147,9 +147,7 @@ def _targets(state: State, source: Record, rows: Records) -> Records:
         # A ghost must not lead a missed object's track away. One that stood, or walks, has not gone far.
         missed = track.phase >= COASTING
         variance = track.position_variance if missed and is_standing(track) else variance_at(track, source.time)
-        slack = math.sqrt(variance + stated / unit(track) ** 2) * (
-            1 if missed and track.kind == ObjectKind.PERSON.value else 2
-        )
+        slack = math.sqrt(variance + stated / unit(track) ** 2) * (1 if missed and track.kind == PERSON else 2)
         target.full_score = source.usual_score * missed
         if track.in_image:
             slack = min(slack, WIDEST_GATE) * unit(track)
@@ -164,12 +162,8 @@ def _targets(state: State, source: Record, rows: Records) -> Records:
 
 @compiled
 def _start(track: Record, source_tracks: Records, scene: Record, row: Record, source: Record) -> None:
-    track.id, track.frame_group, track.in_image, track.phase = (
-        scene.last_id,
-        source.frame_group,
-        source.in_image,
-        TENTATIVE,
-    )
+    track.id, track.phase = scene.last_id, TENTATIVE
+    track.frame_group, track.in_image = source.frame_group, source.in_image
     track.label, track.kind = row.label, KIND_OF[row.label]
     reshape(track, row, 1.0)
     initiate(

@@ -12,7 +12,7 @@ import numpy as np
 
 from uncertainty_monitor.belief.existence.life_cycle import is_missed_twice
 from uncertainty_monitor.belief.geometry import into, vehicle_pose
-from uncertainty_monitor.belief.records import CONFIRMED, TENTATIVE, ObjectKind, State
+from uncertainty_monitor.belief.records import CONFIRMED, TENTATIVE, VEHICLE, State
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.config.constants import (
     BEYOND,
@@ -51,7 +51,7 @@ def blind_beyond(state: State, far_enough: float) -> float:
 @compiled
 def vanishing_evidence(track: Record, existence: float) -> float:
     """The log-likelihood ratio for a failure of the sources, should this object go."""
-    by_itself = VEHICLE_VANISHES if track.kind == ObjectKind.VEHICLE.value else PERSON_VANISHES
+    by_itself = VEHICLE_VANISHES if track.kind == VEHICLE else PERSON_VANISHES
     return -math.log(1 - existence * (1 - by_itself))
 
 
@@ -80,7 +80,7 @@ def _vanished(state: State, frame_group: int, beyond: float, empty: bool) -> tup
         farthest = max(farthest, ahead)
         if evidence > 2 * BLINDNESS:
             continue
-        if track.kind != ObjectKind.VEHICLE.value:
+        if track.kind != VEHICLE:
             people[count], count = place, count + 1
             if (np.abs(people[: count - 1] - place) < GROUP).any():
                 continue

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from uncertainty_monitor.belief.ego.path import point_at
 from uncertainty_monitor.belief.geometry import bearing, into, vehicle_pose, wrapped
-from uncertainty_monitor.belief.records import PATH_POINTS, ObjectKind, State
+from uncertainty_monitor.belief.records import PATH_POINTS, PERSON, VEHICLE, State
 from uncertainty_monitor.belief.visibility.view import shown_range
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.config.constants import BEYOND, LEAST_SIZE
 from uncertainty_monitor.detections import Record, Records
 
 #: The path is in sight only as far as both of these would be seen, if any source looks for them.
-_NEEDED = 1 << ObjectKind.VEHICLE | 1 << ObjectKind.PERSON
+_NEEDED = 1 << VEHICLE | 1 << PERSON
 
 
 class Sight(NamedTuple):

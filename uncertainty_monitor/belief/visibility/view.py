@@ -172,11 +172,8 @@ def _within_image(source: Record, x: float, y: float, length: float, height: flo
 @compiled
 def _behind_another(track: Record, tracks: Records) -> bool:
     for other in tracks:
-        nearer = (
-            other.frame_group == track.frame_group
-            and other.present
-            and other.y + other.width / 2 > track.y + track.width / 2
-        )
+        alike = other.frame_group == track.frame_group
+        nearer = alike and other.present and other.y + other.width / 2 > track.y + track.width / 2
         if nearer and overlap(track, other) > track.length * track.width / 2:
             return True
     return False

@@ -8,8 +8,7 @@ from rclpy.subscription import Subscription
 
 from uncertainty_monitor.estimate.images import IMAGE_TYPES, Frame, read_message
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
-from uncertainty_monitor.ros.session import resolved_topic
+from uncertainty_monitor.ros.session import message_class, resolved_topic
 
 
 class ImageSubscriber:

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import gc
-import sys
 from time import monotonic
 
 from rclpy.node import Node
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.node_settings import NODE, NodeSettings
 from uncertainty_monitor.extras import needing
 from uncertainty_monitor.ros.estimator.report import Report
-from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.parameters import configure_estimator
-from uncertainty_monitor.ros.session import on_signal, ros_node
+from uncertainty_monitor.ros.session import message_class, run_node
 
-#: Nanoseconds without an image after which the graph is asked why.
-_PATIENCE = 250_000_000
+#: The time without an image after which the graph is asked why.
+_PATIENCE = SECOND // 4
 _DEPTH = 10
 
 
@@ -57,19 +56,16 @@ def _estimate(node: Node, settings: NodeSettings, report: Report) -> None:
             report.send(f"{camera.topic} {camera.connect()}")
 
 
+def _run(node: Node) -> None:
+    settings, report = configure_estimator(node), Report(node)
+    try:
+        with needing("estimate"):
+            _estimate(node, settings, report)
+    except InputError as error:
+        report.fatal(str(error))
+        raise
+
+
 def main() -> int:
     """Run the node, and return its exit status."""
-    on_signal(sys.exit)
-    try:
-        with ros_node(NODE, sys.argv) as node:
-            settings, report = configure_estimator(node), Report(node)
-            try:
-                with needing("estimate"):
-                    _estimate(node, settings, report)
-            except InputError as error:
-                report.fatal(str(error))
-                raise
-    except InputError as error:
-        sys.stderr.write(f"estimator_node: {error}\n")
-        return 1
-    return 0
+    return run_node("estimator_node", NODE, _run)

@@ -15,9 +15,8 @@ from uncertainty_monitor.monitor import Monitor, Topic
 from uncertainty_monitor.ros.clocks import SimulatedTime, SteadyTime
 from uncertainty_monitor.ros.graph import downstream, names_of, qos_problem
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.monitor.sequence import SequenceCheck
-from uncertainty_monitor.ros.session import resolved_topic
+from uncertainty_monitor.ros.session import message_class, resolved_topic
 from uncertainty_monitor.wire import Kind, layout_of
 
 #: Enough to outlast a stall of a second at 100 Hz. A heartbeat or a plan may be large, and only the latest counts.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import sys
 from time import monotonic_ns
 from typing import Any
 
@@ -13,16 +12,13 @@ from std_srvs.srv import Trigger
 from uncertainty_monitor.belief import model
 from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.schema import Config
-from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.monitor import Monitor
 from uncertainty_monitor.ros.clocks import BEAT, SimulatedTime, SteadyTime
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.monitor.inputs import Inputs
-from uncertainty_monitor.ros.monitor.markers import Markers
-from uncertainty_monitor.ros.monitor.outputs import Outputs
+from uncertainty_monitor.ros.monitor.outputs import Markers, Outputs
 from uncertainty_monitor.ros.parameters import allow_retuning, configure
-from uncertainty_monitor.ros.session import on_signal, ros_node
+from uncertainty_monitor.ros.session import message_class, on_signal, run_node
 from uncertainty_monitor.ros.warm_up import warm_up
 
 #: The node wakes at least once a beat, so a gap this long means that the process did not run.
@@ -111,17 +107,14 @@ class MonitorNode:
         return response
 
 
+def _run(node: Node) -> None:
+    config = configure(node)
+    warm_up(node.get_logger().info)
+    monitor_node = MonitorNode(node, config)
+    on_signal(monitor_node.stop)
+    monitor_node.run()
+
+
 def main() -> int:
     """Run the node, and return its exit status."""
-    on_signal(sys.exit)
-    try:
-        with ros_node("uncertainty_monitor", sys.argv) as node:
-            config = configure(node)
-            warm_up(node.get_logger().info)
-            monitor_node = MonitorNode(node, config)
-            on_signal(monitor_node.stop)
-            monitor_node.run()
-    except InputError as error:
-        sys.stderr.write(f"monitor_node: {error}\n")
-        return 1
-    return 0
+    return run_node("monitor_node", "uncertainty_monitor", _run)

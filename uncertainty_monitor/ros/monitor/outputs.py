@@ -10,21 +10,23 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 
-from uncertainty_monitor.config.schema import Config
+from uncertainty_monitor.clock import SECOND
+from uncertainty_monitor.config.schema import Config, Vehicle
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.monitor import Monitor
 from uncertainty_monitor.policy.causes import Cause
-from uncertainty_monitor.ros.clocks import LEAST_STEP
+from uncertainty_monitor.ros.clocks import LEAST_STEP, SimulatedStamps
 from uncertainty_monitor.ros.graph import subscribers, why_undelivered
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
-from uncertainty_monitor.ros.monitor.simulated_stamps import SimulatedStamps
+from uncertainty_monitor.ros.session import message_class
 from uncertainty_monitor.ros.stacks import stacks_for
 from uncertainty_monitor.status import Mode, Status
 from uncertainty_monitor.wire import Kind, Layout, encode_diagnostics, encode_status, kind_of, layout_of
+from uncertainty_monitor.wire.messages.markers import encode_markers
 
 _DEPTH = 50
-_LAST_WORD = Duration(seconds=0.5)
+_FLUSH_TIMEOUT = Duration(seconds=0.5)
+_MARKER_PERIOD = SECOND // 5
 
 
 class Outputs:
@@ -103,7 +105,7 @@ class Outputs:
         """Give subscribers a moment to receive what has been published."""
         commands = (command.publisher for stack in self._stacks for command in stack.commands)
         for publisher in (*commands, self._status, self._diagnostics):
-            publisher.wait_for_all_acked(_LAST_WORD)
+            publisher.wait_for_all_acked(_FLUSH_TIMEOUT)
 
     def _on_ros_time(self, status: Status) -> Status:
         """Others measure a heartbeat's age by the system clock, which may have stepped away from the monitor's."""
@@ -125,3 +127,20 @@ class Outputs:
             self._node.get_logger().warning(line)
         else:
             self._node.get_logger().error(line)
+
+
+class Markers:
+    """The picture for RViz. Each message is a whole one, so a slow viewer loses old ones and holds nothing up."""
+
+    def __init__(self, node: Node, monitor: Monitor, vehicle: Vehicle) -> None:
+        self._publisher = node.create_publisher(message_class("visualization_msgs/msg/MarkerArray"), "~/markers", 1)
+        self._monitor, self._vehicle = monitor, vehicle
+        self._due = 0
+
+    def draw(self, status: Status | None, steady: int) -> None:
+        """Call this when no input waits."""
+        if status and steady >= self._due:
+            self._due = steady + _MARKER_PERIOD
+            if self._publisher.get_subscription_count():
+                vehicle = self._vehicle
+                self._publisher.publish(encode_markers(status, self._monitor.view, vehicle.frame, vehicle.width))

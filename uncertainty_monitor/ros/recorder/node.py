@@ -7,7 +7,6 @@ nothing, so the real one does no work for the recorder.
 from __future__ import annotations
 
 import gc
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -28,14 +27,12 @@ from uncertainty_monitor.clips.writer import Scribe
 from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.params import resolve
 from uncertainty_monitor.config.schema import Config
-from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.monitor import Handler, Monitor
 from uncertainty_monitor.ros.clocks import BEAT, SimulatedTime, SteadyTime
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.parameters import configure_recorder
 from uncertainty_monitor.ros.recorder.taps import Offer, Tap
-from uncertainty_monitor.ros.session import on_signal, resolved_topic, ros_node
+from uncertainty_monitor.ros.session import message_class, on_signal, resolved_topic, run_node
 from uncertainty_monitor.ros.tools.watch import status_from
 from uncertainty_monitor.ros.warm_up import warm_up
 from uncertainty_monitor.wire import layout_of
@@ -106,7 +103,7 @@ class RecorderNode:
 
     def _spin(self) -> None:
         clock = self._clock
-        began = moved = next_survey = monotonic_ns()
+        began = moved = next_poll = monotonic_ns()
         while not self._stopping:
             before, message = clock.now, self._inbox.take(BEAT)
             clock.wake(steady := monotonic_ns())
@@ -119,8 +116,8 @@ class RecorderNode:
             elif steady - moved > _PATIENCE:
                 self._cutter.finish("the clock stopped")
                 moved = steady
-            if steady >= next_survey:
-                next_survey = steady + _POLL_PERIOD
+            if steady >= next_poll:
+                next_poll = steady + _POLL_PERIOD
                 for tap in self._taps:
                     tap.poll_graph(self._node, self._inbox, patient=steady - began < _PATIENCE)
 
@@ -166,23 +163,20 @@ class RecorderNode:
         return response
 
 
+def _run(node: Node) -> None:
+    (settings, config), log = configure_recorder(node), node.get_logger()
+    shelf = Shelf(Path(settings.folder).expanduser().absolute(), settings.quota * MEGABYTE)
+    with shelf.claimed():
+        for leftover in shelf.unfinished():
+            log.warning(f"{leftover} was never finished, and lies outside the quota. Move it or remove it")
+        warm_up(log.info)
+        with Scribe(shelf, log.info, log.error) as scribe:
+            recorder = RecorderNode(node, settings, config, Cutter(settings, scribe))
+            on_signal(recorder.stop)
+            log.info(f"clips go to {shelf.folder}")
+            recorder.run()
+
+
 def main() -> int:
     """Run the node, and return its exit status."""
-    on_signal(sys.exit)
-    try:
-        with ros_node(NODE, sys.argv) as node:
-            (settings, config), log = configure_recorder(node), node.get_logger()
-            shelf = Shelf(Path(settings.folder).expanduser().absolute(), settings.quota * MEGABYTE)
-            with shelf.claimed():
-                for leftover in shelf.unfinished():
-                    log.warning(f"{leftover} was never finished, and lies outside the quota. Move it or remove it")
-                warm_up(log.info)
-                with Scribe(shelf, log.info, log.error) as scribe:
-                    recorder = RecorderNode(node, settings, config, Cutter(settings, scribe))
-                    on_signal(recorder.stop)
-                    log.info(f"clips go to {shelf.folder}")
-                    recorder.run()
-    except InputError as error:
-        sys.stderr.write(f"recorder_node: {error}\n")
-        return 1
-    return 0
+    return run_node("recorder_node", NODE, _run)

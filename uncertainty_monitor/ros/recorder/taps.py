@@ -12,7 +12,7 @@ from rclpy.subscription import Subscription
 
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
+from uncertainty_monitor.ros.session import message_class
 
 
 class Offer(NamedTuple):

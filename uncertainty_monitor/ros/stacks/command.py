@@ -10,7 +10,7 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
 from uncertainty_monitor.ros.graph import subscribers, why_undelivered
-from uncertainty_monitor.ros.message_types import message_class
+from uncertainty_monitor.ros.session import message_class
 
 
 class Command:

@@ -14,7 +14,7 @@ from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.policy.causes import Cause
 from uncertainty_monitor.policy.gate import Gate
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
+from uncertainty_monitor.ros.session import message_class
 from uncertainty_monitor.ros.stacks.command import Command
 from uncertainty_monitor.status import Status
 from uncertainty_monitor.wire.messages.twist import TwistCodec, twist_types

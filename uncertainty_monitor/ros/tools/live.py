@@ -17,13 +17,12 @@ from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
-from uncertainty_monitor.clock import SECOND
+from uncertainty_monitor.clock import SECOND, nanoseconds
 from uncertainty_monitor.config.params import NODE
 from uncertainty_monitor.detections import Detections
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.ros.isolation import private_domain
-from uncertainty_monitor.ros.message_types import message_class
-from uncertainty_monitor.ros.session import ros_node
+from uncertainty_monitor.ros.session import message_class, ros_node
 from uncertainty_monitor.run import HEARTBEAT
 from uncertainty_monitor.status import Mode
 from uncertainty_monitor.wire import ObjectReader, layout_of
@@ -89,7 +88,7 @@ class LiveMonitor:
         self._status = status
 
     def _stamp(self) -> int:
-        return int(self._status.header.stamp.sec * SECOND + self._status.header.stamp.nanosec)
+        return nanoseconds(self._status.header.stamp)
 
     def _check_set_up(self, topics: Sequence[str]) -> None:
         """A node on real time, or with other sources, may be a vehicle's."""

@@ -17,7 +17,7 @@ from rosgraph_msgs.msg import Clock
 from uncertainty_monitor.bags.bag import Bag, BagTopic
 from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.errors import InputError
-from uncertainty_monitor.ros.message_types import message_class
+from uncertainty_monitor.ros.session import message_class
 from uncertainty_monitor.wire import layout_of
 from uncertainty_monitor.wire.messages.encode import STATUS
 from uncertainty_monitor.wire.messages.upgrade import is_upgradable, upgrade_status

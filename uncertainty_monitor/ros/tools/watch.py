@@ -10,10 +10,9 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 
-from uncertainty_monitor.clock import SECOND
+from uncertainty_monitor.clock import SECOND, nanoseconds
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
-from uncertainty_monitor.ros.session import resolved_topic
+from uncertainty_monitor.ros.session import message_class, resolved_topic
 from uncertainty_monitor.status import CauseDetail, Mode, SourceStatus, Status
 
 _TYPE = "uncertainty_monitor/msg/MonitorStatus"
@@ -57,15 +56,11 @@ def status_from(message: Any) -> Status:
     """The status in a MonitorStatus."""
     fields = {name: getattr(message, name) for name in Status._fields if name != "stamp"}
     fields["mode"], fields["causes"] = Mode(min(message.mode, Mode.SAFE_STOP)), tuple(message.causes)
-    fields["mode_since"], fields["out_of_service"] = _nanoseconds(message.mode_since), tuple(message.out_of_service)
+    fields["mode_since"], fields["out_of_service"] = nanoseconds(message.mode_since), tuple(message.out_of_service)
     fields["sources"] = tuple(
         SourceStatus._make(getattr(source, name) for name in SourceStatus._fields) for source in message.sources
     )
     fields["details"] = tuple(
-        CauseDetail(each.code, each.source, each.object_id, _nanoseconds(each.since)) for each in message.details
+        CauseDetail(each.code, each.source, each.object_id, nanoseconds(each.since)) for each in message.details
     )
-    return Status(stamp=_nanoseconds(message.header.stamp), **fields)
-
-
-def _nanoseconds(time: Any) -> int:
-    return int(time.sec * SECOND + time.nanosec)
+    return Status(stamp=nanoseconds(message.header.stamp), **fields)

@@ -8,15 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from rosbags.interfaces import Nodetype
 
-from uncertainty_monitor.config.limits import (
-    MAX_HYPOTHESES,
-    MAX_MESSAGE_BYTES,
-    MAX_OBJECTS,
-    MAX_OTHER_BYTES,
-    MAX_PLAN_BYTES,
-    MAX_PLAN_POINTS,
-    MAX_TEXT,
-)
+from uncertainty_monitor.config import limits
 from uncertainty_monitor.detections import Label, Record, Records
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.wire.families import Family, Kind, family_of
@@ -203,18 +195,18 @@ class _Compiler:
 
     def _impose_limits(self, program: Record) -> None:
         """The monitor's own, wherever the definition's bounds are looser. A string's count includes its terminator."""
-        limits = [(op, MAX_TEXT + 1, Fault.LONG_TEXT) for op in self.ops if op["code"] == Code.TEXT]
-        program["most_bytes"] = MAX_OTHER_BYTES
+        bounds = [(op, limits.MAX_TEXT + 1, Fault.LONG_TEXT) for op in self.ops if op["code"] == Code.TEXT]
+        program["most_bytes"] = limits.MAX_OTHER_BYTES
         if self.family.kind is Kind.OBJECTS:
-            program["most_bytes"] = MAX_MESSAGE_BYTES
+            program["most_bytes"] = limits.MAX_MESSAGE_BYTES
             objects = program["items"] if self.family.items else program["names"]["op"]
-            limits.append((self.ops[objects], MAX_OBJECTS, Fault.MANY_OBJECTS))
+            bounds.append((self.ops[objects], limits.MAX_OBJECTS, Fault.MANY_OBJECTS))
         elif self.family.kind is Kind.PLAN:
-            program["most_bytes"] = MAX_PLAN_BYTES
-            limits.append((self.ops[program["items"]], MAX_PLAN_POINTS, Fault.MANY_POINTS))
+            program["most_bytes"] = limits.MAX_PLAN_BYTES
+            bounds.append((self.ops[program["items"]], limits.MAX_PLAN_POINTS, Fault.MANY_POINTS))
         if self.family.hypotheses:
-            limits.append((self.ops[program["hypotheses"]], MAX_HYPOTHESES, Fault.MANY_HYPOTHESES))
-        for op, limit, excess in limits:
+            bounds.append((self.ops[program["hypotheses"]], limits.MAX_HYPOTHESES, Fault.MANY_HYPOTHESES))
+        for op, limit, excess in bounds:
             if limit < op["limit"]:
                 op.update(limit=limit, excess=excess)
 

@@ -2,6 +2,7 @@
 
 Reading outside a span raises IndexError. The interpreter checks first, so that marks a bug, never a bad message.
 Writing outside one does nothing, so a writer can run on and learn how much room it needed.
+benchmarks/speed/spans.py compares this with plain arrays.
 """
 
 from __future__ import annotations

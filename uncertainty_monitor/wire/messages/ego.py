@@ -1,7 +1,8 @@
-"""Reads what tells of the vehicle itself: its motion, its transforms and its cameras."""
+"""Reads what tells of the vehicle itself: its motion, its transforms, its cameras and its driver."""
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable
 from functools import cache, lru_cache
 from math import hypot, isfinite
@@ -14,17 +15,9 @@ from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.config.limits import MAX_FIGURE
 from uncertainty_monitor.errors import MalformedMessageError
-from uncertainty_monitor.motion import Camera, Motion, Transform
+from uncertainty_monitor.motion import Camera, DriverState, Motion, Transform
 from uncertainty_monitor.wire.cdr.errors import decoded, malformed
-from uncertainty_monitor.wire.cdr.interpreter import (
-    CDR,
-    PAYLOAD,
-    get,
-    position,
-    scan,
-    scan_whole,
-    stamp_of,
-)
+from uncertainty_monitor.wire.cdr.interpreter import CDR, PAYLOAD, get, position, scan, scan_whole, stamp_of
 from uncertainty_monitor.wire.cdr.program import Boxed, program_for
 from uncertainty_monitor.wire.families import CAMERA, TRANSFORMS, Kind
 from uncertainty_monitor.wire.layout import Layout, layout_of
@@ -34,6 +27,8 @@ _STAMP, _COUNT, _POSE = Struct("<iI"), Struct("<I"), Struct("<7d")
 #: A CameraInfo's height and width, and all from K on but R and `do_rectify`.
 _IMAGE_SIZE, _CALIBRATION = Struct("<2I"), Struct("<9d72x12d6I")
 _AFTER_STAMP = PAYLOAD + _STAMP.size
+#: Of a DriverState: the encapsulation, the stamp and the length of the frame's name.
+_HEAD, _FIGURES = struct.Struct("<2s2xiII"), struct.Struct("<8f")
 
 
 def motion_reader(layout: Layout) -> Callable[[bytes], Motion]:
@@ -45,8 +40,7 @@ def motion_reader(layout: Layout) -> Callable[[bytes], Motion]:
         if fault:
             raise malformed(layout.name, fault)
         if not (isfinite(speed) and isfinite(yaw_rate)):
-            problem = f"{layout.name} gives a speed of {speed} and a yaw rate of {yaw_rate}"
-            raise MalformedMessageError(problem)
+            raise MalformedMessageError(f"{layout.name} gives a speed of {speed} and a yaw rate of {yaw_rate}")
         return Motion(stamp, speed, yaw_rate, x, y, yaw)
 
     return read
@@ -146,3 +140,13 @@ def _locate_transforms(boxed: Boxed, message: bytes) -> tuple[int, NDArray[np.in
         for column, field in enumerate((program.sec, program.frame, program.child, program.x)):
             positions[index, column] = PAYLOAD + position(program, field)
     return program.fault, positions
+
+
+def read_driver(data: bytes) -> DriverState:
+    """A DriverState, which has a fixed size after its header. MalformedMessageError if it is no such message."""
+    encapsulation, seconds, nanoseconds, name = _HEAD.unpack_from(data.ljust(_HEAD.size, b"\xff"))
+    at = _HEAD.size + name + -name % 4
+    if encapsulation != CDR[:2] or len(data) != at + _FIGURES.size:
+        raise MalformedMessageError("the message is no DriverState")
+    *gaze, drowsiness, load = _FIGURES.unpack_from(data, at)
+    return DriverState(seconds * SECOND + nanoseconds, tuple(gaze), drowsiness, load)

@@ -8,16 +8,7 @@ import numpy as np
 
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.detections import DETECTION, Defect, Label, Record, Records
-from uncertainty_monitor.wire.cdr.interpreter import (
-    HEADER_FRAME,
-    begin,
-    finish,
-    get,
-    position,
-    scan,
-    stamp_of,
-    text_of,
-)
+from uncertainty_monitor.wire.cdr.interpreter import HEADER_FRAME, begin, finish, get, position, scan, stamp_of, text_of
 from uncertainty_monitor.wire.cdr.program import PLACE, Boxed, Fault
 from uncertainty_monitor.wire.cdr.spans import Span, load
 from uncertainty_monitor.wire.objects.classes import key_of, label_of, recognise

@@ -13,7 +13,7 @@ from rclpy.time import Time
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
+from uncertainty_monitor.ros.session import message_class
 from uncertainty_monitor.ros.stacks.autoware.senders import CLEAR, CLEARS, LIMITS, OtherSenders
 from uncertainty_monitor.ros.stacks.command import Command
 from uncertainty_monitor.status import Status

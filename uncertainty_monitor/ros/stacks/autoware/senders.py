@@ -12,7 +12,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.serialization import deserialize_message
 
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
+from uncertainty_monitor.ros.session import message_class
 from uncertainty_monitor.wire.messages.velocity_limit import INERT, NORMAL, Constraints
 
 LIMITS = "/planning/scenario_planning/max_velocity_candidates"
