@@ -32,7 +32,7 @@ class CodeCache:
         #: Told why an entry could not be saved, the first time that happens.
         self.report: Callable[[str], object] = logging.getLogger(__name__).warning
         self._reported = False
-        self._source = _source_digest()
+        self._source = source_digest()
         self._version = _short_hash(self._source + toolchain)
         self._roots = _user_roots() + ([_INSTALLED] if os.path.isdir(_INSTALLED) else [])  # noqa: PTH112 (never raises)
         self._versions_kept = _VERSIONS_KEPT
@@ -58,7 +58,7 @@ class CodeCache:
 
     def write(self, key: str, data: bytes) -> None:
         """Save an entry in the first folder that takes it."""
-        if _source_digest() != self._source:
+        if source_digest() != self._source:
             return  # Upgraded while running, so this process may have imported some of each version.
         reasons = []
         for root in self._roots:
@@ -106,7 +106,8 @@ def _user_roots() -> list[Path]:
     return [Path(root, "uncertainty_monitor")]
 
 
-def _source_digest() -> str:
+def source_digest() -> str:
+    """The same for any two installs of the same source, with or without the interfaces that a ROS build generates."""
     digest = hashlib.sha256()
     for path in sorted(_modules(str(_PACKAGE))):
         # --symlink-install leaves a broken link for a module that was removed. pathlib would double the time.
@@ -117,7 +118,7 @@ def _source_digest() -> str:
 
 def _modules(package: str) -> Iterator[str]:
     for folder, children, names in os.walk(package):
-        children[:] = (name for name in children if not name.startswith("__"))
+        children[:] = (name for name in children if not name.startswith("__") and name not in ("msg", "srv"))
         yield from (f"{folder}/{name}" for name in names if name.endswith(".py"))
 
 

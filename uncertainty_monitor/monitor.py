@@ -14,17 +14,15 @@ from uncertainty_monitor.belief.model import Model
 from uncertainty_monitor.belief.records import BELIEF
 from uncertainty_monitor.belief.scene import Scene
 from uncertainty_monitor.belief.synchronizer import Frame
-from uncertainty_monitor.belief.timing import FOREVER, SECOND
-from uncertainty_monitor.config.constants import SILENT_PERIODS, USUAL_PERIOD
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.limits import MAX_TRACKS
-from uncertainty_monitor.config.schema import Config, parse
-from uncertainty_monitor.config.schema import Policy as PolicySettings
+from uncertainty_monitor.config.schema import Config, PolicySettings, parse
 from uncertainty_monitor.detections import DETECTION, Detections
-from uncertainty_monitor.errors import LimitError, MalformedMessageError
+from uncertainty_monitor.errors import MalformedMessageError
 from uncertainty_monitor.motion import Camera, Motion, Plan
-from uncertainty_monitor.policy.causes import Cause
+from uncertainty_monitor.policy.braking import Compliance
 from uncertainty_monitor.policy.clear_distance import misplaced
-from uncertainty_monitor.policy.compliance import Compliance
+from uncertainty_monitor.policy.monitor_faults import MonitorFaults
 from uncertainty_monitor.policy.policy import Policy
 from uncertainty_monitor.policy.view import View, outline
 from uncertainty_monitor.run import Outlet, Run
@@ -35,8 +33,6 @@ __all__ = ["Handler", "Monitor", "Outlet", "Topic", "compile_now"]
 
 #: Takes a serialized message and its arrival time.
 Handler = Callable[[bytes, int], None]
-#: A clock that goes back twice within this many ticks is two clocks, and not a bag that loops.
-_LEAST_RUN = 20
 
 
 class Monitor:
@@ -52,14 +48,12 @@ class Monitor:
         self._config, self._outlet, self._model, self._commanding = config, outlet, model, commanding
         self._wiring, self._frames = Wiring(config), TfBuffer()
         self._cameras: dict[str, Camera] = {}
-        #: What is known from outside, and outlasts a run: by topic, then by source, and of the outputs.
+        #: What is known from outside, and outlasts a run: by topic, and then by source.
         self._silences: dict[str, str] = {}
-        self._objections: dict[str, str] = {}
+        self._transport_faults: dict[str, str] = {}
         self._out_of_service: set[str] = set()
-        self._unheard = ""
-        self._broken: dict[str, int] = {}
+        self._faults = MonitorFaults()
         self._now = 0
-        self._ticks_since_jump = _LEAST_RUN
         self._new_policy: Callable[[Config], Policy] = Policy
         self._run = self._new_run()
         self.topics: list[Topic] = list(self._wiring.topics.values())
@@ -102,7 +96,7 @@ class Monitor:
             if kind is Kind.OBJECTS:
                 index = next(source.index for source in sources if source.settings.topic == topic)
                 takers.append(partial(self._take_objects, index, self._wiring.add_reader(index, layout)))
-                self._introduce()
+                self._update_run()
             elif kind is Kind.DRIVER:
                 takers.append(self._take_driver)
             elif kind is Kind.PLAN:
@@ -123,19 +117,11 @@ class Monitor:
                 for take in takers:
                     take(data, now)
             except MalformedMessageError as error:
-                # A topic that is broken throughout is done without, and must not hold the limit down for good.
-                if not 0 <= now - self._broken.get(topic, -FOREVER) < SECOND:
-                    self._run.policy.taint()
-                self._broken[topic] = now
-                if isinstance(error, LimitError):
-                    self._run.imposed[Cause.PAST_A_LIMIT] = (
-                        Cause.PAST_A_LIMIT.found(topic=topic, why=error),
-                        now + SECOND,
-                    )
+                self._faults.malformed_input(topic, error, now)
             except OSError:
                 raise
             except Exception as error:  # noqa: BLE001 (the monitor outlives its own faults, and reports them)
-                self._run.fail(error, now)
+                self._faults.raised(error, now)
 
         return handle
 
@@ -143,31 +129,30 @@ class Monitor:
         """Let time pass. A time that went back starts a new run."""
         if now < self._now:
             self._start_over(now)
-        self._now, self._ticks_since_jump = now, self._ticks_since_jump + 1
-        if self._ticks_since_jump == _LEAST_RUN:
-            self._run.imposed.pop(Cause.TWO_CLOCKS, None)
+        self._now = now
+        self._faults.tick(now)
         if now:
             self._run.tick(now)
         else:
-            self._impose(Cause.NO_CLOCK, 0)
+            self._run.decide(now, announce=True, diagnose=True)
 
     def explain_silence(self, topic: str, reason: str) -> None:
         """Say why a topic is silent, in words that follow its name, such as "has no publisher"."""
         if self._silences.get(topic) != reason:
             self._silences[topic] = reason
-            self._introduce()
+            self._update_run()
 
-    def object_to(self, topic: str, reason: str) -> None:
-        """Say why a source's messages cannot be trusted, in words that follow its topic. No reason withdraws that."""
-        if self._objections.get(topic, "") != reason:
-            self._objections[topic] = reason
-            self._introduce()
+    def report_transport_fault(self, topic: str, reason: str) -> None:
+        """Say why a source's messages cannot be trusted, in words that follow its topic. Empty clears the fault."""
+        if self._transport_faults.get(topic, "") != reason:
+            self._transport_faults[topic] = reason
+            self._update_run()
 
-    def report_unheard(self, why: str) -> None:
-        """Say which outputs do not arrive, and why. No reason means that all do."""
-        if why != self._unheard:
-            self._unheard = why
-            self._introduce()
+    def report_undelivered(self, why: str) -> None:
+        """Say which outputs do not arrive, and why. Empty means that all do."""
+        if why != self._faults.undelivered:
+            self._faults.set_undelivered(why)
+            self._update_run()
 
     def settle_output(self, layout: Layout) -> None:
         """While the lead source has not connected, have the objects go out in a subscriber's type."""
@@ -180,7 +165,7 @@ class Monitor:
         if name not in self._config.sources:
             return False, f"there is no source {name!r}. Use one of {', '.join(self._config.sources)}"
         (self._out_of_service.discard if in_service else self._out_of_service.add)(name)
-        self._introduce()
+        self._update_run()
         self.tick(now)
         return True, f"{name} is {'in' if in_service else 'out of'} service"
 
@@ -188,8 +173,8 @@ class Monitor:
         """Keep up the heartbeat while simulated time stands still. That latches nothing."""
         if self._now:
             for source in self._run.belief.sources:
-                source.admission.excuse()
-            self._run.repeat(Cause.CLOCK_STOPPED.found(seconds=seconds))
+                source.admission.reset_count()
+            self._run.repeat(seconds)
         else:
             self.tick(0)
 
@@ -199,11 +184,7 @@ class Monitor:
 
     def stalled(self, seconds: float) -> None:
         """The process did not run for this long. Hand over the queued input next, and then tick."""
-        stall, belief = round(seconds * SECOND), self._run.belief
-        for source in belief.sources:
-            source.delivery.excuse(stall, self._now)
-        until = belief.excused_until = self._now + stall + round(SILENT_PERIODS * USUAL_PERIOD * SECOND)
-        self._run.imposed[Cause.MONITOR_STALLED] = Cause.MONITOR_STALLED.found(seconds=seconds), until
+        self._faults.stalled(seconds, self._run.belief.allow_for_stall(round(seconds * SECOND), self._now))
 
     def reset(self, now: int) -> tuple[bool, str]:
         """Release a latched stop. Returns whether the vehicle is free to move, and why or why not."""
@@ -226,30 +207,23 @@ class Monitor:
 
     def shut_down(self) -> None:
         """Publish the last status, which is a stop."""
-        self._impose(Cause.SHUT_DOWN, FOREVER)
-
-    def _impose(self, cause: Cause, until: int) -> None:
-        self._run.imposed[cause] = cause.found(), until
+        self._faults.shut_down()
         self._run.decide(self._now, announce=True, diagnose=True)
 
     def _new_run(self) -> Run:
-        policy = self._new_policy(self._config)
-        run = Run(self._config, self._model, self._wiring, self._frames, self._outlet, policy)
+        belief, policy = Belief(self._config, self._frames, self._model), self._new_policy(self._config)
+        run = Run(self._config, belief, policy, self._faults, self._wiring, self._outlet)
         run.compliance = Compliance(self._config.vehicle) if self._commanding else None
         return run
 
     def _start_over(self, now: int) -> None:
         self._frames.forget_motion()
         self._run = self._new_run()
-        cause, until = (
-            (Cause.TWO_CLOCKS, FOREVER) if self._ticks_since_jump < _LEAST_RUN else (Cause.NEW_RUN, now + SECOND)
-        )
-        self._run.imposed[cause] = cause.found(), until
-        self._ticks_since_jump = 0
-        self._introduce()
+        self._faults.clock_went_back(now)
+        self._update_run()
 
-    def _introduce(self) -> None:
-        """Tell the run what is known from outside it."""
+    def _update_run(self) -> None:
+        """Pass on to the current run what was reported from outside."""
         run = self._run
         run.faults.ego_silence = self._silences.get(self._config.ego.topic, run.faults.ego_silence)
         for source, reader in zip(run.belief.sources, self._wiring.readers, strict=True):
@@ -258,11 +232,8 @@ class Monitor:
             if why := self._silences.get(source.settings.topic):
                 source.delivery.explain_silence(why)
             source.camera = self._cameras.get(source.settings.camera_info)
-            source.delivery.objection = self._objections.get(source.settings.topic, "")
+            source.delivery.transport_fault = self._transport_faults.get(source.settings.topic, "")
             source.delivery.set_in_service(in_service=source.name not in self._out_of_service)
-        run.imposed.pop(Cause.OUTPUT_UNHEARD, None)
-        if self._unheard:
-            run.imposed[Cause.OUTPUT_UNHEARD] = Cause.OUTPUT_UNHEARD.found(why=self._unheard), FOREVER
         run.belief.reassign()
 
     def _take_objects(self, index: int, reader: ObjectReader, data: bytes, now: int) -> None:
@@ -275,17 +246,16 @@ class Monitor:
             detections = reader.read(data)
             source.admission.check(detections)
             if run.belief.scene.tracks > MAX_TRACKS:
-                run.belief.scene.ration(source, now)
+                run.belief.scene.check_track_limit(source, now)
         except MalformedMessageError as error:
             run.reject(source, str(error), now)
         else:
             run.take(source, detections, now)
 
     def _take_heartbeat(self, index: int, _: bytes, now: int) -> None:
-        run = self._run
         if now:
-            run.belief.take_heartbeat(run.belief.sources[index], now)
-            run.release(now)
+            self._run.belief.take_heartbeat(self._run.belief.sources[index], now)
+            self._run.release(now)
 
     def _take_motion(self, read: Callable[[bytes], Motion], data: bytes, now: int) -> None:
         run = self._run
@@ -310,7 +280,7 @@ class Monitor:
         if camera is not self._cameras.get(topic):
             known, self._cameras[topic] = self._cameras.get(topic), camera
             if camera != known:
-                self._introduce()
+                self._update_run()
 
 
 def compile_now() -> None:
@@ -322,7 +292,7 @@ def compile_now() -> None:
     detections = Detections(SECOND, "", False, np.zeros(1, DETECTION), 0, 0, b"")  # noqa: FBT003
     belief.take(source, detections, SECOND)
     belief.fuse(Frame(SECOND, source, detections), source, SECOND)
-    belief.scene.ration(source, SECOND)
+    belief.scene.check_track_limit(source, SECOND)
     policy = Policy(config)
     policy.assess(belief.review(None, SECOND), 0.0, 0.0, 0.0, SECOND)
     misplaced(np.zeros(1, BELIEF)[0], policy.objects.corridor)

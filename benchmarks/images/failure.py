@@ -22,12 +22,12 @@ import torch
 from PIL import Image
 from scipy import ndimage
 
-from uncertainty_monitor.estimate.metrics import auroc
 from uncertainty_monitor.estimate import Estimates, Estimator, Settings
 from uncertainty_monitor.estimate.estimates import Pixels
 from uncertainty_monitor.estimate.failure import degrade, training
 from uncertainty_monitor.estimate.failure.predictor import Predictor
 from uncertainty_monitor.estimate.images import read_file
+from uncertainty_monitor.estimate.metrics import auroc
 
 TRAINING, HELD_OUT = ("0006R0", "0016E5"), {"dusk": "0001TP", "day": "Seq05VD"}
 TRAINING_FRAMES, EVERY, EMPTIEST, THRESHOLD = 120, 3, 20, 0.8

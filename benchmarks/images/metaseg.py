@@ -19,8 +19,8 @@ import numpy as np
 import small_network
 import torch
 
-from uncertainty_monitor.estimate.metrics import auroc
 from uncertainty_monitor.estimate import Detector, Settings
+from uncertainty_monitor.estimate.metrics import auroc
 from uncertainty_monitor.estimate.segmentation.metaseg_training import ComponentExamples, MetaSegTrainer
 
 #: Consecutive frames, which stay together since they are alike.

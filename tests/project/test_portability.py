@@ -18,7 +18,7 @@ def code():
     """By file, without comments."""
     paths = [*ROOT.glob("uncertainty_monitor/ros/**/*.py"), *ROOT.glob("launch/*.py")]
     paths += [ROOT / "uncertainty_monitor/estimate/images.py"]
-    return {path.name: ast.unparse(ast.parse(path.read_text("utf-8"))) for path in paths}
+    return {str(path.relative_to(ROOT)): ast.unparse(ast.parse(path.read_text("utf-8"))) for path in paths}
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def code():
     ],
 )
 def test_the_nodes_avoid(pattern):
-    assert "monitor_node.py" in code()
+    assert "uncertainty_monitor/ros/monitor/node.py" in code()
     assert not [name for name, text in code().items() if re.search(pattern, text)]
 
 

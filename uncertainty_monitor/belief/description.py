@@ -15,10 +15,10 @@ from uncertainty_monitor.belief.records import (
     LOST,
     MISSING,
     NEVER,
+    OTHER,
     PUBLISHED,
     TENTATIVE,
     WITHHELD,
-    Kind,
     State,
 )
 from uncertainty_monitor.belief.tracking.kalman import variance_at
@@ -41,7 +41,7 @@ def describe_objects(state: State, selected: int, longest_stop: float) -> Record
         beside_3d = track.in_image and not source.supplies
         if beside_3d and not _is_unexplained(track, source, reach):
             continue
-        published = track.published and track.space == target.space
+        published = track.published and track.frame_group == target.frame_group
         if selected >= 0:
             published = state.source_tracks[number, selected].detected == state.sources[selected].time
         belief.fate = (
@@ -68,7 +68,7 @@ def _reach(sources: Records, longest_stop: float) -> float:
 @compiled
 def _is_unexplained(track: Record, camera: Record, reach: float) -> bool:
     """Beside 3D objects, a camera's track matters if it is surely within their reach, and none has explained it."""
-    placed = camera.ground >= 0 and track.kind != Kind.OTHER.value and BEYOND * track.along < reach
+    placed = camera.ground >= 0 and track.kind != OTHER and BEYOND * track.along < reach
     return bool(placed and track.phase != TENTATIVE and track.seen - track.explained > COASTING_TIME)
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from uncertainty_monitor.belief.health.admission import Admission
-from uncertainty_monitor.belief.health.delivery import Delivery, Fault
+from uncertainty_monitor.belief.health.delivery import Delivery, DeliveryFault
 from uncertainty_monitor.belief.health.predicted_failure import PredictedFailure
 from uncertainty_monitor.belief.records import ContentFault
-from uncertainty_monitor.belief.timing import SECOND, Clocks, Stream
-from uncertainty_monitor.config import schema
+from uncertainty_monitor.belief.timing import Clocks, Stream
+from uncertainty_monitor.clock import SECOND
+from uncertainty_monitor.config.schema import SourceSettings
 from uncertainty_monitor.detections import Detections
 from uncertainty_monitor.motion import Camera
 from uncertainty_monitor.status import SourceStatus
@@ -20,7 +21,7 @@ _REASONS = {
     ContentFault.SHORT_SIGHTED: "short-sighted: it misses the farther objects that other sources see",
     ContentFault.MISSING: "missing most of the objects that other sources see",
     ContentFault.OFFSET: "offset: its objects are not where other sources see them. Check its calibration",
-    ContentFault.GHOSTING: "ghosting: it is sure of objects that other sources deny",
+    ContentFault.GHOSTING: "ghosting: it is sure of objects that other sources do not see",
     ContentFault.FLICKERING: "flickering: objects that other sources hold steadily come and go",
     ContentFault.DRIFTING: "drifting: its scores have left their usual level, while another source's have not",
     ContentFault.IMPAIRED: "impaired: it is predicted to be missing objects. Check for fog, glare or a covered lens",
@@ -28,21 +29,21 @@ _REASONS = {
 
 
 class Source:
-    """A source's identity, rhythm and health."""
+    """A source's identity, timing and health."""
 
-    def __init__(self, index: int, name: str, settings: schema.Source, clocks: Clocks) -> None:
+    def __init__(self, index: int, name: str, settings: SourceSettings, clocks: Clocks) -> None:
         self.index, self.name, self.settings = index, name, settings
         self.admission, self.stream = Admission(), Stream(clocks)
         self.delivery = Delivery(settings, self.stream)
         self.predicted_failure = PredictedFailure(settings.failure_threshold)
-        #: Its last frame that was folded in, and that frame's time.
+        #: Its last frame that updated the tracks, and that frame's time.
         self.latest: Detections | None = None
         self.time = 0
         #: None until its type or its first message tells.
         self.in_image: bool | None = None
         #: Sources are compared only if this is the same.
-        self.space: Hashable = None
-        #: The space of the 3D objects that it has a say on, and for boxes in an image, the camera that allows that.
+        self.frame_group: Hashable = None
+        #: The frame group of the 3D tracks that it gives evidence on. Boxes in an image need `camera` for that.
         self.ground: str | None = None
         self.camera: Camera | None = None
         #: Whether a moving transform that it needs has stopped.
@@ -53,19 +54,19 @@ class Source:
         #: Whether it disagrees with the only other sensor, and nothing tells which of them is wrong.
         self.disputed = False
         self._uncertainty, self._reliability = 0.0, 1.0
-        #: Whether nothing is held against it, and how far it is trusted, 0 to 1. `update_health` keeps them current.
+        #: Whether it has no fault, and how far it is trusted, 0 to 1. `update_health` keeps them current.
         self.healthy, self.trust = False, 0.0
         self.has_been_healthy = False
 
     @property
     def delivering(self) -> bool:
         """Whether its last message was sound and is recent."""
-        return self.delivery.fault is None or self.delivery.fault is Fault.PROBATION
+        return self.delivery.fault is None or self.delivery.fault is DeliveryFault.PROBATION
 
     @property
     def in_service(self) -> bool:
         """Whether no operator has taken it out."""
-        return self.delivery.fault is not Fault.OUT_OF_SERVICE
+        return self.delivery.fault is not DeliveryFault.OUT_OF_SERVICE
 
     @property
     def reason(self) -> str:

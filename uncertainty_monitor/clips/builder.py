@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import deque
 
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.clip import Clip, Entry
 from uncertainty_monitor.clips.ring import RingBuffer, size_of
 from uncertainty_monitor.clips.settings import RecorderSettings
 from uncertainty_monitor.clips.triggers import Event, Trigger
 from uncertainty_monitor.clips.writer import ClipWriter
+from uncertainty_monitor.clock import SECOND
 
 MEGABYTE = 10**6
 _HOUR = 3600 * SECOND

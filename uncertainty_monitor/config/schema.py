@@ -58,6 +58,11 @@ Number = Annotated[float, BeforeValidator(_not_a_switch), AfterValidator(_of_usa
 Share = Annotated[Number, Field(ge=0, le=1)]
 
 
+def setting(default: object, meaning: str) -> Any:
+    """A parameter that has no unit."""
+    return Field(default, description=meaning)
+
+
 def number(default: float, unit: str, meaning: str, **bounds: Any) -> Any:
     """A numeric parameter."""
     return Field(default, description=meaning, json_schema_extra={"unit": unit}, **bounds)
@@ -69,31 +74,28 @@ class Group(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class Source(Group):
+class SourceSettings(Group):
     """One perception module."""
 
     topic: RosName = Field(min_length=1, description="Its detections. The type is found from the graph or the bag.")
-    camera_info: RosName = Field(default="", description="For boxes in an image: its CameraInfo topic.")
-    classes: Annotated[tuple[ClassName, ...], BeforeValidator(listed)] = Field(
-        default=(), description="The classes that it looks for. Its silence about others says nothing. Unset means all."
+    camera_info: RosName = setting("", "For boxes in an image: its CameraInfo topic.")
+    classes: Annotated[tuple[ClassName, ...], BeforeValidator(listed)] = setting(
+        (), "The classes that it looks for. Its silence about others says nothing. Unset means all."
     )
-    class_map: dict[Text, ClassName] = Field(
-        default={},
-        description="Its own class names or numbers, each with the class that it means. Usual names need none.",
+    class_map: dict[Text, ClassName] = setting(
+        {}, "Its own class names or numbers, each with the class that it means. Usual names need none."
     )
-    path_region: tuple[Share, Share, Share, Share] = Field(
-        default=(0.3, 0.55, 0.7, 1.0),
-        description="For a camera alone with no transform, or if changed: the path in its image, as left, top, right "
+    path_region: tuple[Share, Share, Share, Share] = setting(
+        (0.3, 0.55, 0.7, 1.0),
+        "For a camera alone with no transform, or if changed: the path in its image, as left, top, right "
         "and bottom shares of the size.",
     )
-    sensor: Text = Field(default="", description="Sources that name the same sensor do not count as independent.")
+    sensor: Text = setting("", "Sources that name the same sensor do not count as independent.")
     range: Number = number(0.0, "m", "How far it sees, which bounds the clear distance. 0 takes it on trust.", ge=0)
     field_of_view: Number = number(
         0.0, "degrees", "Its view, about its frame's x axis. 0 takes it on trust.", ge=0, le=360
     )
-    heartbeat: RosName = Field(
-        default="", description="For a detector that is mute when it sees nothing: any topic that it sends as often."
-    )
+    heartbeat: RosName = setting("", "For a detector that publishes no empty frames: any topic that it sends as often.")
     reliable: bool = Field(default=False, description="Subscribe reliably. Best effort connects to every publisher.")
     independent: bool = Field(
         default=False, description="Its node reads the monitor's objects, but does not make its detections from them."
@@ -109,7 +111,7 @@ class Source(Group):
     failure_threshold: Number = number(0.8, "", "Its own predicted failure from which it is distrusted.", gt=0, lt=1)
 
     @model_validator(mode="after")
-    def _has_a_region(self) -> Source:
+    def _has_a_region(self) -> SourceSettings:
         left, top, right, bottom = self.path_region
         if left >= right or top >= bottom:
             raise ValueError("path_region is empty. Give left, top, right and bottom, as shares of the image's size")
@@ -124,9 +126,8 @@ class Source(Group):
 class Ego(Group):
     """The vehicle's own motion."""
 
-    topic: RosName = Field(
-        default="",
-        description="Odometry, TwistStamped, TwistWithCovarianceStamped or VelocityReport. Unset assumes max_speed.",
+    topic: RosName = setting(
+        "", "Odometry, TwistStamped, TwistWithCovarianceStamped or VelocityReport. Unset assumes max_speed."
     )
     timeout: Number = number(0.5, "s", "Silence, here or of a moving transform, that brings DEFENSIVE.", gt=0)
 
@@ -134,9 +135,7 @@ class Ego(Group):
 class Trajectory(Group):
     """The planner's path."""
 
-    topic: RosName = Field(
-        default="", description="A nav_msgs/Path or an Autoware Trajectory. Unset takes the arc that is being driven."
-    )
+    topic: RosName = setting("", "A nav_msgs/Path or an Autoware Trajectory. Unset takes the arc that is being driven.")
     timeout: Number = number(2.0, "s", "The age from which a plan is stale, and the arc is taken instead.", gt=0)
 
 
@@ -158,18 +157,17 @@ class Vehicle(Group):
 
 
 class Arbitration(Group):
-    """How the sources become one account of the scene."""
+    """How the sources' objects are combined into one output."""
 
-    method: Literal["fuse", "select"] = Field(
-        default="fuse",
-        description="fuse: each object from its least uncertain source. select: the trusted source's message.",
+    method: Literal["fuse", "select"] = setting(
+        "fuse", "fuse: each object from its least uncertain source. select: the trusted source's message."
     )
-    lead: str = Field(default="", description="The source whose type and frame the objects take. Unset picks a 3D one.")
+    lead: str = setting("", "The source whose type and frame the objects take. Unset picks a 3D one.")
     trust_margin: Number = number(0.1, "", "The lead in trust that a source needs to take over.", ge=0, le=1)
     trust_dwell: Number = number(0.5, "s", "How long it must keep that lead.", ge=0)
 
 
-class Policy(Group):
+class PolicySettings(Group):
     """When to slow down, when to stop, and when to recover."""
 
     defensive_threshold: Number = number(
@@ -206,7 +204,7 @@ class Policy(Group):
     limit_rise_rate: Number = number(1.5, "m/s²", "How fast the limit recovers.", gt=0)
 
     @model_validator(mode="after")
-    def _has_hysteresis(self) -> Policy:
+    def _has_hysteresis(self) -> PolicySettings:
         for lower, upper in (
             ("nominal_threshold", "defensive_threshold"),
             ("scene_clear_threshold", "scene_threshold"),
@@ -216,12 +214,10 @@ class Policy(Group):
         return self
 
 
-class Driver(Group):
+class DriverSettings(Group):
     """The driver, for assisted driving. In DEFENSIVE they are asked to take over."""
 
-    topic: RosName = Field(
-        default="", description="A driver monitor's DriverState. Unset means that there is no driver."
-    )
+    topic: RosName = setting("", "A driver monitor's DriverState. Unset means that there is no driver.")
     take_over_time: Number = number(4.0, "s", "How long they may be inattentive in DEFENSIVE before SAFE_STOP.", gt=0)
     attention: Number = number(0.6, "", "The filtered attention from which they are attentive.", gt=0.4, le=1)
     memory: Number = number(0.5, "s", "The filter's time constant.", gt=0)
@@ -231,8 +227,8 @@ class Driver(Group):
 class Autoware(Group):
     """The output autoware."""
 
-    messages: Literal["auto", "autoware_internal_planning_msgs", "tier4_planning_msgs"] = Field(
-        default="auto", description="The package of Autoware's VelocityLimit. auto takes that of the selector."
+    messages: Literal["auto", "autoware_internal_planning_msgs", "tier4_planning_msgs"] = setting(
+        "auto", "The package of Autoware's VelocityLimit. auto takes that of the selector."
     )
     limit_step: Number = number(
         0.5, "m/s", "The limit is rounded down to a multiple of this, and below it to a tenth.", ge=0.01
@@ -256,20 +252,18 @@ class Twist(Group):
 class Config(Group):
     """All parameters. The node and the commands read the same ones."""
 
-    sources: dict[str, Source] = Field(min_length=1, max_length=MAX_SOURCES)
-    model: str = Field(
-        default="", description="The file that `calibrate` wrote. A relative path starts at this file's folder."
-    )
-    outputs: Annotated[tuple[Literal["autoware", "nav2", "twist"], ...], BeforeValidator(listed)] = Field(
-        default=(), description="What to command: autoware, nav2 or twist. Unset publishes only the status."
+    sources: dict[str, SourceSettings] = Field(min_length=1, max_length=MAX_SOURCES)
+    model: str = setting("", "The file that `calibrate` wrote. A relative path starts at this file's folder.")
+    outputs: Annotated[tuple[Literal["autoware", "nav2", "twist"], ...], BeforeValidator(listed)] = setting(
+        (), "What to command: autoware, nav2 or twist. Unset publishes only the status."
     )
     shadow: bool = Field(default=False, description="Decide and report, but command nothing.")
     ego: Ego = Ego()
     trajectory: Trajectory = Trajectory()
     vehicle: Vehicle = Vehicle()
     arbitration: Arbitration = Arbitration()
-    policy: Policy = Policy()
-    driver: Driver = Driver()
+    policy: PolicySettings = PolicySettings()
+    driver: DriverSettings = DriverSettings()
     autoware: Autoware = Autoware()
     nav2: Nav2 = Nav2()
     twist: Twist = Twist()
@@ -285,7 +279,7 @@ class Config(Group):
 
 
 def _homes() -> dict[str, str]:
-    groups = {name: type(field.default) for name, field in Config.model_fields.items()} | {"a source": Source}
+    groups = {name: type(field.default) for name, field in Config.model_fields.items()} | {"a source": SourceSettings}
     members = {name: group.model_fields for name, group in groups.items() if issubclass(group, Group)}
     return {leaf: " or ".join(name for name in members if leaf in members[name]) for leaf in chain(*members.values())}
 
@@ -319,7 +313,7 @@ def validate(root: type[_Root], parameters: Mapping[str, object]) -> _Root:
     try:
         return root.model_validate(tree)
     except ValidationError as error:
-        # A misspelt name also shows as a missing one, and is the more useful to hear of.
+        # A misspelt name also shows as a missing one, and is the more useful to report.
         raise InputError(_explain(root, min(error.errors(), key=lambda e: e["type"] != "extra_forbidden"))) from None
 
 

@@ -18,6 +18,7 @@ from PIL.Image import DecompressionBombError
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.estimates import Pixels
 
@@ -58,7 +59,7 @@ def read_message(type_name: str, data: bytes) -> CameraFrame:
         raise FrameError(f"the message is cut short, or is no {type_name}") from None
     stamp = message.header.stamp
     pixels = _raw(message) if type_name == RAW else _compressed(message)
-    return CameraFrame(stamp.sec * 10**9 + stamp.nanosec, message.header.frame_id, pixels)
+    return CameraFrame(stamp.sec * SECOND + stamp.nanosec, message.header.frame_id, pixels)
 
 
 def read_file(content: bytes) -> Pixels:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
 from uncertainty_monitor.detections import Label
-from uncertainty_monitor.status import Mode
+from uncertainty_monitor.status import CauseDetail, Mode, SourceStatus
 
 #: What a cause calls an object of each class.
 NOUNS = {label: label.name.lower() for label in Label} | {
@@ -40,7 +41,7 @@ _WAIT, _STOP, _CAP, _SLOW, _NOTE = Effect
 
 
 class Cause(Enum):
-    """In order of gravity. The codes are those of Cause.msg, and never change their meaning."""
+    """Most severe first. The codes are those of Cause.msg, and never change their meaning."""
 
     SHUT_DOWN = 1, _WAIT, "the monitor has shut down"
     NO_CLOCK = 2, _WAIT, "use_sim_time is set, but nothing has come on /clock. Play the bag with --clock, or unset it"
@@ -62,7 +63,7 @@ class Cause(Enum):
     SCENE_VANISHED = 43, _CAP, "all that was ahead, or all but what is close, vanished at once and has not come back"
     SCENE_UNCERTAIN = 44, _CAP, "every source is unsure of the whole scene (uncertainty {uncertainty:.2f})"
     NO_SECOND_OPINION = 45, _CAP, "a source has failed, and the path is left without a second opinion"
-    SOURCES_DISAGREE = 46, _CAP, "{source} is sure of objects that the only other sensor denies. Check both"
+    SOURCES_DISAGREE = 46, _CAP, "{source} is sure of objects that the only other sensor misses. Check both"
     OBJECTS_WITH_NAN = 47, _CAP, "{source} keeps sending detections with no usable place, so objects may be missing"
     EGO_STALE = 48, _CAP, "the vehicle's speed is unknown: {topic} {why}"
     EGO_CONTRADICTED = 49, _CAP, "the standing objects contradict {topic}. Check its units, signs and frame"
@@ -112,3 +113,25 @@ class Finding(NamedTuple):
 
 
 _BY_CODE = {cause.code: cause for cause in Cause}
+
+
+class CauseHistory:
+    """Remembers when each cause began."""
+
+    def __init__(self) -> None:
+        self._since: dict[tuple[int, str, int], int] = {}
+
+    def explain(
+        self, findings: Sequence[Finding], sources: Sequence[SourceStatus], now: int
+    ) -> tuple[tuple[str, ...], tuple[CauseDetail, ...]]:
+        """A status's `causes` and `details`. A source's fault comes from its own entry, so that the two agree."""
+        if not findings:
+            self._since.clear()
+            return (), ()
+        unhealthy = (
+            Cause.SOURCE_UNHEALTHY.found(each.name, reason=each.reason) for each in sources if not each.healthy
+        )
+        findings = [*findings, *unhealthy]
+        keys = [(finding.cause.code, finding.source, finding.object_id) for finding in findings]
+        since = self._since = {key: self._since.get(key, now) for key in keys}
+        return tuple([finding.text for finding in findings]), tuple([CauseDetail(*key, since[key]) for key in keys])

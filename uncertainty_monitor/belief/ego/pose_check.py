@@ -1,4 +1,4 @@
-"""The twist held against the pose that comes with it. Times are in nanoseconds."""
+"""The twist, compared with the pose that comes with it. Times are in nanoseconds."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 from collections import deque
 from statistics import median
 
-from uncertainty_monitor.belief.timing import SECOND
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.constants import EGO_TOLERANCE, EGO_WINDOW, FEW, REST
 from uncertainty_monitor.motion import Motion
 

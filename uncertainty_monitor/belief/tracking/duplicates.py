@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from uncertainty_monitor.belief.records import COASTING, CONFIRMED, Kind, State
+from uncertainty_monitor.belief.records import COASTING, CONFIRMED, OTHER, VEHICLE, State
 from uncertainty_monitor.belief.tracking.association import TARGET, bucket_count, bucket_near, bucket_of, grid
 from uncertainty_monitor.compiled import compiled
 from uncertainty_monitor.config.constants import COASTING_TIME, LEAST_GATE, LEAST_SIZE
@@ -74,13 +74,13 @@ def _stands_for(state: State, likelier: int, number: int) -> bool:
     track, other = state.tracks[number], state.tracks[likelier]
     if (
         not (other.published and other.present)
-        or other.space != track.space
+        or other.frame_group != track.frame_group
         or (track.alone and other.alone and track.present)
     ):
         return False
     if track.kind == other.kind:
         return not _seen_apart(state.source_tracks[number], state.source_tracks[likelier], state.sources)
-    return bool(Kind.VEHICLE.value not in (track.kind, other.kind) and Kind.OTHER.value not in (track.kind, other.kind))
+    return bool(VEHICLE not in (track.kind, other.kind) and OTHER not in (track.kind, other.kind))
 
 
 @compiled

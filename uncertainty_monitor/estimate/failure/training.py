@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from uncertainty_monitor.estimate.metrics import auroc
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.boxes import intersection_and_union
 from uncertainty_monitor.estimate.estimates import Estimates, Floats, Pixels
 from uncertainty_monitor.estimate.failure import degrade
 from uncertainty_monitor.estimate.failure.predictor import Predictor, measure
+from uncertainty_monitor.estimate.metrics import auroc
 from uncertainty_monitor.estimate.torch.training import minimise
 
 CLEAN, DEGRADED, COVERED = "clean", "degraded", "covered"

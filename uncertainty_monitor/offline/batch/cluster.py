@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from uncertainty_monitor import __version__
-from uncertainty_monitor.code_cache import _source_digest
+from uncertainty_monitor.code_cache import source_digest
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.extras import needing
 from uncertainty_monitor.offline.batch.worker import JobError, WorkerPool, answer_of
@@ -88,7 +88,7 @@ class Cluster:
 
 def source_version() -> str:
     """The version, and a digest of the source, since two checkouts of one version may decide differently."""
-    return f"{__version__} ({_source_digest()[:8]})"
+    return f"{__version__} ({source_digest()[:8]})"
 
 
 def _differs(theirs: str, ours: str) -> str:

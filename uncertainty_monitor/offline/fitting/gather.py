@@ -111,7 +111,7 @@ class _Collector:
         stamps = np.full(len(examples), published.stamp)
         self.latest = examples, features, scores, verdicts, stamps
         for kept, part in zip(self.columns, self.latest, strict=True):
-            kept.extend(part.tobytes())
+            kept.extend(np.asarray(part).tobytes())
         self.in_image, self.frame = published.in_image, published.frame
 
     def status(self, status: Status) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uncertainty_monitor.config.schema import Source
+from uncertainty_monitor.config.schema import SourceSettings
 from uncertainty_monitor.estimate.failure import training
 from uncertainty_monitor.estimate.failure.predictor import KIND
 from uncertainty_monitor.estimate.pipeline.runner import Runner
@@ -15,7 +15,7 @@ from uncertainty_monitor.estimate.torch import weights
 from uncertainty_monitor.offline.images.inputs import Progress, Warn, open_images
 
 #: The monitor's default alarm threshold.
-THRESHOLD: float = Source.model_fields["failure_threshold"].default
+THRESHOLD: float = SourceSettings.model_fields["failure_threshold"].default
 
 
 def train_predictor(

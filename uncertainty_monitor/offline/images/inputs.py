@@ -13,12 +13,13 @@ from typing import NamedTuple, TypeVar
 
 from uncertainty_monitor.bags.bag import Bag, BagTopic
 from uncertainty_monitor.bags.storage import Message
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.estimate.images import FORMATS, IMAGE_TYPES, CameraFrame, FrameError, read_file, read_message
 from uncertainty_monitor.wire import Kind, kind_of
 
 #: Files have no header. Their stamps start after zero, which ROS takes for no time at all.
-_START, _FRAME_ID = 10**9, "camera"
+_START, _FRAME_ID = SECOND, "camera"
 _CARRIED = Kind.CAMERA, Kind.TRANSFORMS, Kind.MOTION, Kind.PLAN
 _PARTS = 5
 Item = TypeVar("Item")
@@ -80,7 +81,7 @@ def open_images(path: Path, topic: str = "", fps: float = 1) -> Iterator[ImageSo
     elif topic:
         raise InputError(f"--topic is for a bag, and {path} is none")
     else:
-        stamps = (_START + round(number * 1e9 / fps) for number in count())
+        stamps = (_START + round(number * SECOND / fps) for number in count())
         images = (
             EncodedImage(file.name, at, partial(_read, file, at)) for file, at in zip(files, stamps, strict=False)
         )
@@ -126,7 +127,7 @@ def _of_bag(bag: Bag, camera: BagTopic) -> ImageSource:
     carried = [topic for topic in bag.topics.values() if topic.count and kind_of(topic.type_name) in _CARRIED]
     items = (
         EncodedImage(
-            f"{arrival // 10**9}.{arrival % 10**9:09d}", arrival, partial(read_message, camera.type_name, data)
+            f"{arrival // SECOND}.{arrival % SECOND:09d}", arrival, partial(read_message, camera.type_name, data)
         )
         if topic == camera.name
         else (topic, arrival, data)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.clip import Clip
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.offline.mine.scan import Candidate, Scan, rank
 
 #: Two candidates with one reason are near-duplicates from this cosine similarity of their descriptors.

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from uncertainty_monitor.bags.bag import Bag
 from uncertainty_monitor.belief import model
-from uncertainty_monitor.belief.timing import SECOND
 from uncertainty_monitor.clips.clip import (
     CAUSE,
     Channel,
@@ -23,6 +22,7 @@ from uncertainty_monitor.clips.clip import (
     write_json,
 )
 from uncertainty_monitor.clips.settings import RecorderSettings
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.params import resolve
 from uncertainty_monitor.config.schema import Config
 from uncertainty_monitor.errors import InputError

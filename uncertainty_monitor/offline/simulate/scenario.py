@@ -13,6 +13,7 @@ import numpy as np
 from uncertainty_monitor.bags.bag import Message
 from uncertainty_monitor.bags.writer import BagWriter
 from uncertainty_monitor.belief.frames import TfBuffer
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.schema import Config, parse
 from uncertainty_monitor.detections import Label
 from uncertainty_monitor.offline.inject.faults import FaultInjector
@@ -32,7 +33,7 @@ PLAN_TOPIC = "/plan"
 _PLAN_TYPES = {PLAN_TOPIC: "nav_msgs/msg/Path", TF: "tf2_msgs/msg/TFMessage"}
 #: A plan goes out with one in this many odometry messages. It covers these seconds, or these metres if that is more.
 _PLAN_EVERY, _PLAN_SECONDS, _PLAN_METRES = 5, 10.0, 100.0
-EPOCH_NS = 1_700_000_000 * 10**9
+EPOCH_NS = 1_700_000_000 * SECOND
 _FOG_RAMP, _HEADWAY = 2.0, 24.0
 
 
@@ -102,7 +103,7 @@ class Scenario:
             *(self._schedule(s.phase, s.period, s) for s in self.sensors),
         ]
         for time, sensor in heapq.merge(*schedules, key=lambda event: event[0]):
-            stamp = EPOCH_NS + round(time * 1e9)
+            stamp = EPOCH_NS + round(time * SECOND)
             while in_flight and in_flight[0][0] <= stamp:
                 arrival, topic, data = heapq.heappop(in_flight)
                 yield topic, arrival, data
@@ -118,7 +119,7 @@ class Scenario:
             boxes = sensor.detect(world, self.seed, self.fog(time), glare=glare, loses_lead=lost)
             latency = sensor.latency + sensor.latency * (0.2 * random.random() - 0.1)
             # A topic keeps its order, whatever the jitter.
-            arrival = arrivals[sensor.name] = max(stamp + round(latency * 1e9), arrivals[sensor.name] + 1)
+            arrival = arrivals[sensor.name] = max(stamp + round(latency * SECOND), arrivals[sensor.name] + 1)
             data = writer.write(stamp, "base_link", in_image=False, objects=boxes)
             if delivered := injectors[sensor.name].apply(data, arrival, [f for f in faults if f.kind != "glare"]):
                 heapq.heappush(in_flight, (arrival, sensor.topic, delivered))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from uncertainty_monitor import __version__
 from uncertainty_monitor.belief import model
-from uncertainty_monitor.config.schema import Config, Driver, Policy
+from uncertainty_monitor.config.schema import Config, DriverSettings, PolicySettings
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.monitor import compile_now
 from uncertainty_monitor.offline.batch.runner import BatchRunner
@@ -45,11 +45,11 @@ def tune(
     fitted = model.load(config)
     compile_now()
     # Whether a driver pays attention does not depend on perception.
-    driverless = config.model_copy(update={"driver": Driver()})
+    driverless = config.model_copy(update={"driver": DriverSettings()})
     found, failures = split_failures(bags, runner.map(partial(log_drive, driverless, fitted, goal.truth), bags))
     drives, tried = list(found.values()), 0
 
-    def trying(logged: Sequence[LoggedDrive], policies: Sequence[Policy]) -> list[list[PolicyScore]]:
+    def trying(logged: Sequence[LoggedDrive], policies: Sequence[PolicySettings]) -> list[list[PolicyScore]]:
         nonlocal tried
         progress(min((tried := tried + len(policies)) / goal.trials, 1.0))
         configs = [driverless.model_copy(update={"policy": policy}) for policy in policies]

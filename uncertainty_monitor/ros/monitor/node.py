@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import sys
 from time import monotonic_ns
 from typing import Any
 
@@ -11,17 +10,15 @@ from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from uncertainty_monitor.belief import model
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.schema import Config
-from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.monitor import Monitor
-from uncertainty_monitor.ros.clocks import BEAT, SECOND, SimulatedTime, SteadyTime
+from uncertainty_monitor.ros.clocks import BEAT, SimulatedTime, SteadyTime
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.monitor.inputs import Inputs
-from uncertainty_monitor.ros.monitor.markers import Markers
-from uncertainty_monitor.ros.monitor.outputs import Outputs
+from uncertainty_monitor.ros.monitor.outputs import Markers, Outputs
 from uncertainty_monitor.ros.parameters import allow_retuning, configure
-from uncertainty_monitor.ros.session import on_signal, ros_node
+from uncertainty_monitor.ros.session import message_class, on_signal, run_node
 from uncertainty_monitor.ros.warm_up import warm_up
 
 #: The node wakes at least once a beat, so a gap this long means that the process did not run.
@@ -31,7 +28,7 @@ _CATCH_UP = BEAT
 #: Queued input goes before a tick, but a flood of it may hold one back no longer than this.
 _PATIENCE = 2 * BEAT
 #: How often the graph is asked who publishes and who subscribes.
-_SURVEY_PERIOD = 5 * BEAT
+_POLL_PERIOD = 5 * BEAT
 
 
 class MonitorNode:
@@ -52,11 +49,11 @@ class MonitorNode:
         self._inputs = Inputs(node, self._inbox, self._monitor, self._clock)
         self._markers = Markers(node, self._monitor, config.vehicle)
         allow_retuning(node, self._monitor.retune)
-        self._stopping, self._next_survey = False, 0
+        self._stopping, self._next_poll = False, 0
 
     def run(self) -> None:
         """Monitor until `stop`. However it ends, the last status is SAFE_STOP."""
-        self._survey(monotonic_ns())
+        self._poll_graph(monotonic_ns())
         gc.collect()
         gc.freeze()  # A full collection of all that has been imported would stall the node.
         try:
@@ -87,16 +84,16 @@ class MonitorNode:
                 callback(data)
             if woke >= (max(held_until, kept_up) + _PATIENCE if message else held_until):
                 kept_up, held_until = woke, 0
-                self._survey(woke)
+                self._poll_graph(woke)
                 clock.keep_up()
                 if not message:
                     self._markers.draw(self._outputs.latest, woke)
 
-    def _survey(self, steady: int) -> None:
-        if steady >= self._next_survey:
-            self._next_survey = steady + _SURVEY_PERIOD
-            self._inputs.survey()
-            self._outputs.survey(self._monitor)
+    def _poll_graph(self, steady: int) -> None:
+        if steady >= self._next_poll:
+            self._next_poll = steady + _POLL_PERIOD
+            self._inputs.poll_graph()
+            self._outputs.poll_graph(self._monitor)
 
     def _set_in_service(self, request: Any, response: Any) -> Any:
         answer = self._monitor.set_in_service(request.source, self._clock.now, in_service=request.in_service)
@@ -110,17 +107,14 @@ class MonitorNode:
         return response
 
 
+def _run(node: Node) -> None:
+    config = configure(node)
+    warm_up(node.get_logger().info)
+    monitor_node = MonitorNode(node, config)
+    on_signal(monitor_node.stop)
+    monitor_node.run()
+
+
 def main() -> int:
     """Run the node, and return its exit status."""
-    on_signal(sys.exit)
-    try:
-        with ros_node("uncertainty_monitor", sys.argv) as node:
-            config = configure(node)
-            warm_up(node.get_logger().info)
-            monitor_node = MonitorNode(node, config)
-            on_signal(monitor_node.stop)
-            monitor_node.run()
-    except InputError as error:
-        sys.stderr.write(f"monitor_node: {error}\n")
-        return 1
-    return 0
+    return run_node("monitor_node", "uncertainty_monitor", _run)

@@ -10,21 +10,23 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 
-from uncertainty_monitor.config.schema import Config
+from uncertainty_monitor.clock import SECOND
+from uncertainty_monitor.config.schema import Config, Vehicle
 from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.monitor import Monitor
 from uncertainty_monitor.policy.causes import Cause
-from uncertainty_monitor.ros.clocks import LEAST_STEP
-from uncertainty_monitor.ros.graph import listeners, why_unheard
+from uncertainty_monitor.ros.clocks import LEAST_STEP, SimulatedStamps
+from uncertainty_monitor.ros.graph import subscribers, why_undelivered
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
-from uncertainty_monitor.ros.monitor.simulated_stamps import SimulatedStamps
+from uncertainty_monitor.ros.session import message_class
 from uncertainty_monitor.ros.stacks import stacks_for
 from uncertainty_monitor.status import Mode, Status
 from uncertainty_monitor.wire import Kind, Layout, encode_diagnostics, encode_status, kind_of, layout_of
+from uncertainty_monitor.wire.messages.markers import encode_markers
 
 _DEPTH = 50
-_LAST_WORD = Duration(seconds=0.5)
+_FLUSH_TIMEOUT = Duration(seconds=0.5)
+_MARKER_PERIOD = SECOND // 5
 
 
 class Outputs:
@@ -40,9 +42,9 @@ class Outputs:
         self._name = node.get_fully_qualified_name().removeprefix("/")
         self._objects: Publisher = None
         self._objects_type = ""
-        #: The adapters that command the vehicle. They hear of each status first.
+        #: The adapters that command the vehicle. They get each status first.
         self._stacks = stacks_for(config, node, inbox)
-        self._unheard = ""
+        self._undelivered = ""
         self.latest: Status | None = None
         self._logged: tuple[Mode, bool] | None = None
         #: The system clock less the steady one at the start, and how far the system clock has stepped since.
@@ -74,37 +76,39 @@ class Outputs:
             status = status._replace(stamp=self._stamps.stamp(status.stamp))
         self._diagnostics.publish(encode_diagnostics(status, self._name))
 
-    def survey(self, monitor: Monitor) -> None:
+    def poll_graph(self, monitor: Monitor) -> None:
         """Follow the subscribers' types, and tell the monitor what does not reach them."""
         for stack in self._stacks:
             stack.follow_graph()
-        problems = [command.why_unheard() for stack in self._stacks for command in stack.commands if not self._shadow]
+        problems = [
+            command.why_undelivered() for stack in self._stacks for command in stack.commands if not self._shadow
+        ]
         if self._stamps and self._for_autoware:  # On real time, its graph would drop every entry.
             problems.append(self._stamps.mismatch)
-        readers = listeners(self._node, "~/objects")
+        readers = subscribers(self._node, "~/objects")
         # Nothing need read the objects, but a node that means to must get them.
         if readers and self._objects:
-            problems.append(why_unheard(self._node, "~/objects", self._objects_type, readers))
+            problems.append(why_undelivered(self._node, "~/objects", self._objects_type, readers))
         for type_name in sorted({each.topic_type for each in readers if kind_of(each.topic_type) is Kind.OBJECTS}):
             with suppress(InputError):
                 message_class(type_name)
                 monitor.settle_output(layout_of(type_name))
-        unheard = ", and ".join(filter(None, problems))
-        if unheard and unheard != self._unheard:
-            self._node.get_logger().warning(Cause.OUTPUT_UNHEARD.found(why=unheard).text)
-        elif self._unheard and not unheard:
+        undelivered = ", and ".join(filter(None, problems))
+        if undelivered and undelivered != self._undelivered:
+            self._node.get_logger().warning(Cause.OUTPUT_UNHEARD.found(why=undelivered).text)
+        elif self._undelivered and not undelivered:
             self._node.get_logger().info("all outputs arrive")
-        self._unheard = unheard
-        monitor.report_unheard(unheard)
+        self._undelivered = undelivered
+        monitor.report_undelivered(undelivered)
 
     def flush(self) -> None:
         """Give subscribers a moment to receive what has been published."""
         commands = (command.publisher for stack in self._stacks for command in stack.commands)
         for publisher in (*commands, self._status, self._diagnostics):
-            publisher.wait_for_all_acked(_LAST_WORD)
+            publisher.wait_for_all_acked(_FLUSH_TIMEOUT)
 
     def _on_ros_time(self, status: Status) -> Status:
-        """Others judge a heartbeat's age by the system clock, which may have stepped away from the monitor's."""
+        """Others measure a heartbeat's age by the system clock, which may have stepped away from the monitor's."""
         if self._simulated:
             return status
         now = time.time_ns()
@@ -123,3 +127,20 @@ class Outputs:
             self._node.get_logger().warning(line)
         else:
             self._node.get_logger().error(line)
+
+
+class Markers:
+    """The picture for RViz. Each message is a whole one, so a slow viewer loses old ones and holds nothing up."""
+
+    def __init__(self, node: Node, monitor: Monitor, vehicle: Vehicle) -> None:
+        self._publisher = node.create_publisher(message_class("visualization_msgs/msg/MarkerArray"), "~/markers", 1)
+        self._monitor, self._vehicle = monitor, vehicle
+        self._due = 0
+
+    def draw(self, status: Status | None, steady: int) -> None:
+        """Call this when no input waits."""
+        if status and steady >= self._due:
+            self._due = steady + _MARKER_PERIOD
+            if self._publisher.get_subscription_count():
+                vehicle = self._vehicle
+                self._publisher.publish(encode_markers(status, self._monitor.view, vehicle.frame, vehicle.width))

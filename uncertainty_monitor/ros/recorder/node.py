@@ -7,7 +7,6 @@ nothing, so the real one does no work for the recorder.
 from __future__ import annotations
 
 import gc
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -25,21 +24,20 @@ from uncertainty_monitor.clips.settings import NODE, RecorderSettings
 from uncertainty_monitor.clips.store import ClipStore
 from uncertainty_monitor.clips.triggers import Event, ModeTrigger, SceneTriggers, Trigger
 from uncertainty_monitor.clips.writer import ClipWriter
+from uncertainty_monitor.clock import SECOND
 from uncertainty_monitor.config.params import resolve
 from uncertainty_monitor.config.schema import Config
-from uncertainty_monitor.errors import InputError
 from uncertainty_monitor.monitor import Handler, Monitor
-from uncertainty_monitor.ros.clocks import BEAT, SECOND, SimulatedTime, SteadyTime
+from uncertainty_monitor.ros.clocks import BEAT, SimulatedTime, SteadyTime
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
 from uncertainty_monitor.ros.parameters import configure_recorder
 from uncertainty_monitor.ros.recorder.taps import Offer, Tap
-from uncertainty_monitor.ros.session import on_signal, resolved_topic, ros_node
+from uncertainty_monitor.ros.session import message_class, on_signal, resolved_topic, run_node
 from uncertainty_monitor.ros.tools.watch import status_from
 from uncertainty_monitor.ros.warm_up import warm_up
 from uncertainty_monitor.wire import layout_of
 
-_SURVEY_PERIOD = SECOND // 4
+_POLL_PERIOD = SECOND // 4
 #: How long discovery may take, and simulated time may stand still before the open clip is finished.
 _PATIENCE = 5 * SECOND
 #: Messages that DDS holds for each topic. Extra topics may be images, and get less.
@@ -105,7 +103,7 @@ class RecorderNode:
 
     def _spin(self) -> None:
         clock = self._clock
-        began = moved = next_survey = monotonic_ns()
+        began = moved = next_poll = monotonic_ns()
         while not self._stopping:
             before, message = clock.now, self._inbox.take(BEAT)
             clock.wake(steady := monotonic_ns())
@@ -118,10 +116,10 @@ class RecorderNode:
             elif steady - moved > _PATIENCE:
                 self._builder.finish("the clock stopped")
                 moved = steady
-            if steady >= next_survey:
-                next_survey = steady + _SURVEY_PERIOD
+            if steady >= next_poll:
+                next_poll = steady + _POLL_PERIOD
                 for tap in self._taps:
-                    tap.survey(self._node, self._inbox, patient=steady - began < _PATIENCE)
+                    tap.poll_graph(self._node, self._inbox, patient=steady - began < _PATIENCE)
 
     def _connect(self, name: str, offer: Offer) -> Callable[[bytes], None]:
         layout, topic = layout_of(offer.type_name), self._inputs.get(name)
@@ -165,23 +163,20 @@ class RecorderNode:
         return response
 
 
+def _run(node: Node) -> None:
+    (settings, config), log = configure_recorder(node), node.get_logger()
+    store = ClipStore(Path(settings.folder).expanduser().absolute(), settings.quota * MEGABYTE)
+    with store.claimed():
+        for leftover in store.unfinished():
+            log.warning(f"{leftover} was never finished, and lies outside the quota. Move it or remove it")
+        warm_up(log.info)
+        with ClipWriter(store, log.info, log.error) as writer:
+            recorder = RecorderNode(node, settings, config, ClipBuilder(settings, writer))
+            on_signal(recorder.stop)
+            log.info(f"clips go to {store.folder}")
+            recorder.run()
+
+
 def main() -> int:
     """Run the node, and return its exit status."""
-    on_signal(sys.exit)
-    try:
-        with ros_node(NODE, sys.argv) as node:
-            (settings, config), log = configure_recorder(node), node.get_logger()
-            store = ClipStore(Path(settings.folder).expanduser().absolute(), settings.quota * MEGABYTE)
-            with store.claimed():
-                for leftover in store.unfinished():
-                    log.warning(f"{leftover} was never finished, and lies outside the quota. Move it or remove it")
-                warm_up(log.info)
-                with ClipWriter(store, log.info, log.error) as writer:
-                    recorder = RecorderNode(node, settings, config, ClipBuilder(settings, writer))
-                    on_signal(recorder.stop)
-                    log.info(f"clips go to {store.folder}")
-                    recorder.run()
-    except InputError as error:
-        sys.stderr.write(f"recorder_node: {error}\n")
-        return 1
-    return 0
+    return run_node("recorder_node", NODE, _run)

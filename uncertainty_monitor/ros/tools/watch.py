@@ -10,10 +10,9 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 
-from uncertainty_monitor.ros.clocks import SECOND
+from uncertainty_monitor.clock import SECOND, nanoseconds
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
-from uncertainty_monitor.ros.session import resolved_topic
+from uncertainty_monitor.ros.session import message_class, resolved_topic
 from uncertainty_monitor.status import CauseDetail, Mode, SourceStatus, Status
 
 _TYPE = "uncertainty_monitor/msg/MonitorStatus"
@@ -42,12 +41,12 @@ def follow(node: Node, name: str) -> Iterator[Status | str]:
     # Best effort, so that the monitor never waits for a terminal.
     qos = QoSProfile(depth=20, reliability=ReliabilityPolicy.BEST_EFFORT)
     inbox.subscribe(message_type, topic, qos, lambda _: None)
-    last, heard = None, monotonic()
+    last, received_at = None, monotonic()
     while True:
         if taken := inbox.take(SECOND // 4):
-            last, heard = status_from(deserialize_message(taken[1], message_type)), monotonic()
+            last, received_at = status_from(deserialize_message(taken[1], message_type)), monotonic()
             yield last
-        elif monotonic() - heard > _STALE:
+        elif monotonic() - received_at > _STALE:
             why = "is silent" if node.count_publishers(topic) else "has no publisher"
             before = f". The last mode was {last.mode.name}" if last else ""
             yield f"{'STALE' if last else 'NO STATUS'}: {topic} {why}, which counts as SAFE_STOP{before}"
@@ -57,15 +56,11 @@ def status_from(message: Any) -> Status:
     """The status in a MonitorStatus."""
     fields = {name: getattr(message, name) for name in Status._fields if name != "stamp"}
     fields["mode"], fields["causes"] = Mode(min(message.mode, Mode.SAFE_STOP)), tuple(message.causes)
-    fields["mode_since"], fields["out_of_service"] = _nanoseconds(message.mode_since), tuple(message.out_of_service)
+    fields["mode_since"], fields["out_of_service"] = nanoseconds(message.mode_since), tuple(message.out_of_service)
     fields["sources"] = tuple(
         SourceStatus._make(getattr(source, name) for name in SourceStatus._fields) for source in message.sources
     )
     fields["details"] = tuple(
-        CauseDetail(each.code, each.source, each.object_id, _nanoseconds(each.since)) for each in message.details
+        CauseDetail(each.code, each.source, each.object_id, nanoseconds(each.since)) for each in message.details
     )
-    return Status(stamp=_nanoseconds(message.header.stamp), **fields)
-
-
-def _nanoseconds(time: Any) -> int:
-    return int(time.sec * SECOND + time.nanosec)
+    return Status(stamp=nanoseconds(message.header.stamp), **fields)

@@ -12,7 +12,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.serialization import deserialize_message
 
 from uncertainty_monitor.ros.inbox import Inbox
-from uncertainty_monitor.ros.message_types import message_class
+from uncertainty_monitor.ros.session import message_class
 from uncertainty_monitor.wire.messages.velocity_limit import INERT, NORMAL, Constraints
 
 LIMITS = "/planning/scenario_planning/max_velocity_candidates"
@@ -25,7 +25,7 @@ _LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class OtherSenders:
-    """Keeps the selector's table from its inputs, since its output shows only the winner. Calls `changed` on news."""
+    """Keeps the selector's table from its inputs, since its output shows only the winner. Calls `changed` after."""
 
     def __init__(self, inbox: Inbox, own_name: str, changed: Callable[[], None]) -> None:
         self._inbox, self._own_name, self._changed = inbox, own_name, changed
