@@ -34,7 +34,7 @@ demo: .venv/ros/built
 
 .venv/estimator: .venv/installed scripts/estimator-packages.txt
 	@echo "Installing torch and ONNX Runtime, which take several gigabytes"
-	.venv/bin/python -m pip install --quiet --editable '.[estimate,onnx]' --requirement scripts/estimator-packages.txt
+	.venv/bin/python -m pip install --quiet --no-compile --editable '.[estimate,onnx]' --requirement scripts/estimator-packages.txt
 	touch $@
 
 .venv/ros/built: .venv/installed CMakeLists.txt package.xml \

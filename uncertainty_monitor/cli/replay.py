@@ -69,7 +69,7 @@ def run(
     # A replay makes millions of tuples and next to no cycles.
     gc.set_threshold(100_000)
     with progress_bar() as progress:
-        comparison = second and offline.Comparison(*second)
+        comparison = second and offline.ComparedParameters(*second)
         outcome = offline.replay(
             bags, config, out, progress, params=params, faults=faults, comparison=comparison, **options
         )

@@ -30,7 +30,7 @@ from uncertainty_monitor.offline.tuning.store import tuning_beside
 FORMAT_VERSION = 1
 
 
-class Comparison(NamedTuple):
+class ComparedParameters(NamedTuple):
     """A second set of parameters to show beside the first, and the file that it came from."""
 
     config: Config
@@ -59,7 +59,7 @@ def replay(  # noqa: PLR0913 (one for each of the command's options)
     params: Path | None = None,
     faults: Sequence[Injection] = (),
     expect: Path | None = None,
-    comparison: Comparison | None = None,
+    comparison: ComparedParameters | None = None,
     cluster: str = "",
     jobs: int = 0,
 ) -> ReplayResult:
@@ -123,7 +123,7 @@ def _run(
 def _split_failures(
     own: list[Replayed | InputError],
     others: list[Replayed | InputError],
-    comparison: Comparison | None,
+    comparison: ComparedParameters | None,
     verdicts: list[Verdict],
 ) -> ReplayResult:
     """A bag that fails under the first parameters is reported once, and is not compared."""
