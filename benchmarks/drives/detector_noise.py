@@ -1,4 +1,7 @@
-"""Measure what the simulator's detectors imitate. The arguments are a parameter file and labelled bags."""
+"""Measure what the simulator's detectors imitate. The arguments are a parameter file and labelled bags.
+
+The simulator's figures are from KITTI tracking drives 0, 2, 3, 5, 9, 12, 16, 17 and 20, which have 2,900 frames.
+"""
 
 from __future__ import annotations
 

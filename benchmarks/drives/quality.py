@@ -2,6 +2,8 @@
 
 A detector is cut at the score that makes the fewest errors on the fitting drives. Like the monitor, it is scored from
 when the monitor is ready. Calibration error is that of the objects passed on.
+
+An error is a label with no published object within 2 m, or a published object with no label within 2 m.
 """
 
 from __future__ import annotations

@@ -1,8 +1,18 @@
 """Whether the frames that the triggers choose improve a network more than as many chosen at random.
 
-A network is trained on a random tenth of CamVid's train split. `mine`'s rules then choose up to a fifth of the rest,
-by that network's uncertainty, without labels. Each retraining starts from the same weights and takes as many steps,
-and is scored on the test split.
+A network of 165,000 parameters is trained on a random tenth of CamVid's train split. `mine`'s rules then choose up to a
+fifth of the rest, by that network's uncertainty, without labels. For each seed, every training starts from the same
+weights, takes 2,500 steps of 8 frames, and is scored on the test split.
+
+An object is a connected region where car, pedestrian or cyclist has a probability above 0.2 over 10 dropout samples.
+Its existence probability p is the region's highest. The `uncertain` trigger needs three objects with p from 0.2 to 0.8.
+Frames are ranked by the sum of min(p, 1 - p), and chosen by `mine`'s own code, which finds no near-duplicates here.
+
+A test frame is hard if it is at dusk, or if pedestrians and cyclists cover 1.5 % of it. Most of the latter are also at
+dusk.
+
+The comparison has limits. Still frames from one camera cannot fire the other triggers. The trigger covers only 3 of the
+11 scored classes. The train split has about one frame a second, so random choice wastes less than on a raw recording.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""How well a student ranks detections as its teacher does, on CamVid sequences that it was not trained on."""
+"""How well a student ranks detections as its teacher does, on CamVid sequences that it was not trained on.
+
+The published figures are for DETR-R50 at 288x384. The student is trained on 406 frames, and scored on 2,779 detections
+from two other sequences.
+"""
 
 from __future__ import annotations
 

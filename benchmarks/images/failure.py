@@ -4,6 +4,9 @@
 
 CAMVID holds train, val, test, trainannot and so on, in 11 classes. The predictor is trained as in `train-predictor`,
 without labels, on two daytime sequences. It is scored on the other two, of which 0001TP is at dusk.
+
+The published figures are for DETR-R50 at 288x384, with 120 training frames. In scoring, a failure is missing over half
+of the labelled cars and people.
 """
 
 from __future__ import annotations

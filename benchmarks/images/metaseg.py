@@ -7,6 +7,8 @@ from --state may have seen the whole train split, so MetaSeg then learns from th
 
 Most test frames are of a drive that no other split has. So there is a second protocol, nearer to that of MetaSeg's
 paper: the test split is cut into stretches, and every other one is added to the fit that scores the rest.
+
+The network has 165,000 parameters and works at 160x120. A stretch is 20 frames long.
 """
 
 from __future__ import annotations

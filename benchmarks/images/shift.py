@@ -1,4 +1,14 @@
-"""One small network trained three ways on CamVid, compared for shift sensitivity, accuracy and inference time."""
+"""One small network trained three ways on CamVid, compared for shift sensitivity, accuracy and inference time.
+
+It is a segmentation network whose four strided layers are plain 3x3, blur pooling 5x5 or Gauss-Hermite 9x9. Sensitivity
+is the share of pixels that change class under the audit's shifts. Time is the median CPU time in torch, with the
+networks taking turns.
+
+The published figures are from 1,000 steps of training, and are scored on the test frames.
+
+The defaults of `swap_in_hermite` suit the val split: there, sensitivity falls as the size rises to 9, and swapping
+every layer gains less than widening the strided ones.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,8 @@
 
 On one KITTI tracking drive, it prints how well each figure tells true detections of people and cars from false ones,
 and whether float16 changes the detections. On that drive blurred, and on other folders, it prints how they move.
+
+The published figures are for facebook/detr-resnet-50, with about 120 true detections and 200 false ones.
 """
 
 from __future__ import annotations

@@ -8,6 +8,8 @@ is not touched.
 
 A status is late by however much more than a heartbeat has passed since the last. That is judged by the node's stamps
 and by arrival. Time for which this program itself did not run is taken off the second, and may make a stop rightful.
+
+It fails on a false stop, a status 100 ms late, or 2 MB of memory growth.
 """
 
 from __future__ import annotations

@@ -3,6 +3,8 @@
 python benchmarks/speed/flows.py CHECKOUT MODEL IMAGE...
 
 CHECKOUT is a copy of JakobCode/StructuringSSNs, which needs einops. MODEL is an ONNX file from factors.py.
+
+The published figures are for loadings of shape (10, 11, 45, 60).
 """
 
 from __future__ import annotations
