@@ -1,7 +1,8 @@
 PYTHON ?= python3
 WHEELS ?= jazzy
 RUN := scripts/with-ros
-PYTEST := $(RUN) python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+# One worker for each core, so torch's own threads would only wait for each other.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUN) python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 .PHONY: setup lint compiled test test-monitor demo
 
