@@ -1,10 +1,10 @@
 PYTHON ?= python3
 WHEELS ?= jazzy
 RUN := scripts/with-ros
-# One worker for each core, so torch's own threads would only wait for each other.
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUN) python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+# The ROS tests mostly wait, so four workers pay even on two cores. torch's own threads would only get in their way.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUN) python -m pytest --numprocesses 4 --dist worksteal
 
-.PHONY: setup lint compiled test test-monitor demo
+.PHONY: setup lint compiled test test-all test-monitor demo
 
 setup: .venv/estimator .venv/ros/built
 
@@ -20,7 +20,10 @@ compiled: .venv/ros/built
 
 test: setup
 	$(MAKE) --no-print-directory --jobs 2 lint compiled
-	$(PYTEST)
+	$(PYTEST) -m "not slow"
+
+test-all: test
+	$(PYTEST) -m slow
 
 # These two need no torch, which is most of the download.
 test-monitor: compiled

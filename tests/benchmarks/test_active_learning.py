@@ -48,6 +48,7 @@ def test_the_loss_is_that_of_logits_enlarged_to_every_pixel():
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.slow
 def test_the_network_learns_sky_from_road_and_only_its_samples_vary(folder, device):
     torch.manual_seed(0)
     frames, network = camvid.load(folder, "train", (40, 40)), small_network.SmallNetwork()

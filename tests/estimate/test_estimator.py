@@ -184,6 +184,7 @@ def test_an_empty_folder_is_no_model(tmp_path):
 
 
 @pytest.mark.skipif("UNCERTAINTY_MONITOR_DATA" not in os.environ, reason="needs real images")
+@pytest.mark.slow
 def test_real_detr_finds_what_its_own_processing_finds():
     transformers = pytest.importorskip("transformers")
     image = Image.open(Path(os.environ["UNCERTAINTY_MONITOR_DATA"], "images/kitti_0017/000030.jpg"))

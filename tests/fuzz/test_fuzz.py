@@ -17,6 +17,7 @@ from uncertainty_monitor.belief.scene import Scene
 from uncertainty_monitor.wire.cdr.spans import load, span_of
 
 
+@pytest.mark.slow
 def test_mutated_messages_bring_no_fault_to_readers_and_writers_that_check_every_index():
     script = Path(__file__).parents[2] / "benchmarks" / "robustness" / "fuzz.py"
     command = [sys.executable, script, "--share", "0.03", "objects", "vehicle", "pictures"]
