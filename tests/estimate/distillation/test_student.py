@@ -17,6 +17,8 @@ from uncertainty_monitor.estimate.onnx_prepare import export
 from uncertainty_monitor.estimate.settings import Settings
 from uncertainty_monitor.estimate.torch.network import Detector, describe
 
+pytestmark = pytest.mark.slow
+
 
 def settings(**changes):
     usual = {"device": "cpu", "compile": False, "height": 64, "width": 96, "threshold": 0.05, "samples": 32}

@@ -25,6 +25,8 @@ from uncertainty_monitor.estimate.torch.network import Detector, TorchNetwork, d
 device = models.device
 CPU, LAYERS = torch.device("cpu"), 2
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def detr():
@@ -117,7 +119,6 @@ def test_a_head_that_draws_its_own_numbers_is_refused(tmp_path):
         export(Detector(module, head="1"), tmp_path / "m.onnx", SIZE)
 
 
-@pytest.mark.slow
 def test_real_detr_finds_the_same_on_real_images_through_both_back_ends(tmp_path):
     if not (data := os.environ.get("UNCERTAINTY_MONITOR_DATA")):
         pytest.skip("needs real images in $UNCERTAINTY_MONITOR_DATA")

@@ -29,6 +29,8 @@ from uncertainty_monitor.ros.estimator.node import main
 raise SystemExit(main())
 """
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
@@ -90,7 +92,6 @@ def play_to_both_nodes(rig, params, images):
     return node, player, objects
 
 
-@pytest.mark.slow
 def test_a_camera_bag_reaches_the_monitor_and_its_end_is_a_stop(rig, model):
     images = [encoded(scene(number), "JPEG") for number in range(24)]
     (predictor := failure.Predictor()).whole[-1].bias.data -= 5
@@ -102,7 +103,6 @@ def test_a_camera_bag_reaches_the_monitor_and_its_end_is_a_stop(rig, model):
     node.until(lambda: rig.status.mode == MonitorStatus.SAFE_STOP and "silent" in said(rig.status))
 
 
-@pytest.mark.slow
 def test_a_folder_of_onnx_files_is_an_ensemble_whose_class_names_reach_the_monitor(rig, tmp_path):
     pytest.importorskip("onnxruntime")
     from tests.estimate.onnx import models  # noqa: PLC0415
@@ -119,7 +119,6 @@ def test_a_folder_of_onnx_files_is_an_ensemble_whose_class_names_reach_the_monit
     assert {"person", "pedestrian"} & {label.lower() for message in objects for label in message.label}
 
 
-@pytest.mark.slow
 def test_real_detr_finds_the_people_in_a_real_camera_bag_for_the_monitor(rig, tmp_path):
     images = [path.read_bytes() for path in sorted(real("kitti_0017", "images").iterdir())]
     params = write_params(tmp_path, model="facebook/detr-resnet-50", height=192, width=624, samples=4)

@@ -16,6 +16,8 @@ from tests.estimate.segmentation.segmenters import BrokenInTheDark, as_onnx, str
 from tests.ros.estimator.test_node import CAMERA, Estimating, write_params
 from uncertainty_monitor.estimate.onnx_prepare import add_dropout
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_segmentations_components_reach_the_monitor_and_its_nan_is_a_stop(rig, tmp_path):
     add_dropout(as_onnx(BrokenInTheDark(), tmp_path / "stock.onnx"), tmp_path / "colours.onnx")

@@ -8,6 +8,8 @@ from uncertainty_monitor.offline.simulate.files import write_parameters
 #: Both sources of this scenario fall silent, so the node must stop the vehicle, be reset and let it go on.
 SEED, OUTAGE = 1, 41
 
+pytestmark = pytest.mark.slow
+
 
 def simulate(rig, *options):
     out = rig.folder / "out"
