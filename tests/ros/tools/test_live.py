@@ -1,6 +1,8 @@
 import json
 import os
 
+import pytest
+
 from tests.ros.rig import Clock
 from uncertainty_monitor.offline.simulate.campaign import for_simulator
 from uncertainty_monitor.offline.simulate.files import write_parameters
